@@ -1,0 +1,40 @@
+"""Cayley-Klein metric learning for scikit-learn."""
+
+__version__ = "0.1.0"
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Names load on first use, so that `ck-metric --help` needs no numba or scikit-learn.
+_SUBMODULES = ("datasets", "plots", "vision")
+_HOMES = {
+    "CKLMNN": "learners.lmnn",
+    "CKMMC": "learners.mmc",
+    "CKNCA": "learners.nca",
+    "CKNeighbors": "neighbors.index",
+    "CKNeighborsClassifier": "neighbors.classifier",
+    "CKPairClassifier": "neighbors.pairs",
+    "CKProduct": "learners.product",
+    "CayleyKleinMetric": "geometry.metric",
+    "GBLMNN": "learners.boosted",
+    "GeneralizedMahalanobis": "learners.mahalanobis",
+    "LMNN": "learners.lmnn",
+    "MMC": "learners.mmc",
+    "ProductMetric": "geometry.product",
+    "load": "io.models",
+    "read_table": "io.tables",
+    "save": "io.models",
+}
+__all__ = [*_HOMES, *_SUBMODULES]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBMODULES:
+            return import_module(f"{__name__}.{name}")
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

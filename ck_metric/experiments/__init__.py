@@ -1,0 +1,1 @@
+"""Evaluation protocols, and the experiments of the paper."""

@@ -1,0 +1,1 @@
+"""Bilinear forms, their isometries and the metrics that they define."""

@@ -1,0 +1,1 @@
+"""Search, voting and verification under any fitted metric."""

@@ -1,0 +1,1 @@
+"""Models, losses and the solvers that join them."""
