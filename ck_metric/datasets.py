@@ -30,9 +30,7 @@ _PIMA_OPENML_ID = 37
 
 
 def _read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(
-        path, dtype={"label": str}, na_filter=False, float_precision="round_trip"
-    )
+    return pd.read_csv(path, dtype={"label": str}, na_filter=False)
 
 
 def _download_pima() -> pd.DataFrame:
