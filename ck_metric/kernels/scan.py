@@ -12,7 +12,7 @@ import numpy as np
 
 from .._jit import Floats, Ints, kernel, vector_kernel
 from .panels import Panels, aligned_zeros
-from .simd import LANES, Singles, lowest_bit, tile
+from .simd import LANES, Singles, inlined, lowest_bit, tile
 
 # %% ../../nbs/kernels/12_scan.ipynb #9370bdde
 BLOCK = 64
@@ -53,7 +53,7 @@ def new_block(panels: Panels) -> Block:
     )
 
 
-@kernel
+@inlined
 def _set_radius(
     rows: Singles, lanes: Singles, query: int, squared: float, norm: float
 ) -> None:
@@ -64,7 +64,7 @@ def _set_radius(
     lanes[query >> 4, width + 1, query & 15] = -bound
 
 
-@vector_kernel
+@inlined
 def _load_block(
     block: Block,
     panels: Panels,
@@ -90,7 +90,7 @@ def _load_block(
         block.norms[query] = norm - panels.slack * length if length < 1e32 else np.nan
 
 
-@vector_kernel
+@inlined
 def _plan_route(
     block: Block,
     panels: Panels,
@@ -140,25 +140,17 @@ def _plan_route(
     return buckets[_BUCKETS]
 
 
-@kernel
-def _sink(
-    chords: Floats, found: Ints, query: int, size: int, chord: float, row: int
-) -> None:
-    """Replace the worst entry of a heap, which is its root."""
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size:
-            left, right = chords[query, child], chords[query, child + 1]
-            child += (right > left) | (right == left) & (
-                found[query, child + 1] > found[query, child]
-            )
-        worst = chords[query, child]
-        if worst < chord or (worst == chord and found[query, child] <= row):
+@inlined
+def _insert(chords: Floats, found: Ints, query: int, chord: float, row: int) -> None:
+    """Put a row in its place in a list that runs from worst to best."""
+    place = 0
+    for ahead in range(1, found.shape[1]):
+        other = chords[query, ahead]
+        if other <= chord and (other < chord or found[query, ahead] < row):
             break
-        chords[query, at], found[query, at] = worst, found[query, child]
-        at = child
-    chords[query, at], found[query, at] = chord, row
+        chords[query, ahead - 1], found[query, ahead - 1] = other, found[query, ahead]
+        place = ahead
+    chords[query, place], found[query, place] = chord, row
 
 
 @vector_kernel
@@ -259,18 +251,10 @@ def scan(
                             pairs[total, 0], pairs[total, 1] = query, names[row]
                         total += 1
                     elif chord < chords[query, 0] or names[row] < found[query, 0]:
-                        _sink(chords, found, query, count, chord, names[row])
+                        _insert(chords, found, query, chord, names[row])
                         squared = stretch * chords[query, 0]
                         squared *= 1 + panels.slack if squared > 0 else 1 - panels.slack
                         _set_radius(rows, lanes, slot, squared + 1e-30, norms[slot])
-        for query in range(first, first + size):
-            for last in range(count - 1, 0, -1):
-                chord, name = chords[query, last], found[query, last]
-                chords[query, last], found[query, last] = (
-                    chords[query, 0],
-                    found[query, 0],
-                )
-                _sink(chords, found, query, last, chord, name)
     return total
 
 

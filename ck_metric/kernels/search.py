@@ -13,7 +13,7 @@ import numpy as np
 
 from .._jit import Floats, Ints
 from .._threads import SERIAL, Workers
-from .panels import pack, spatial_order
+from .panels import FEW_ROWS, pack, spatial_order
 from .scan import ALL, BLOCK, OTHER, SAME, group_pairs, new_block, scan
 
 # %% ../../nbs/kernels/13_search.ipynb #87ed65a8
@@ -72,7 +72,7 @@ class PointIndex:
             points, codes = points.take(self._order, axis=0), codes[self._order]
         self._points, self._labels = points, codes
         self._panels = pack(points, self._signature, codes)
-        self._prune = bool(self._signature.min() > 0)
+        self._prune = length > FEW_ROWS and bool(self._signature.min() > 0)
         # Queries in one span: about a tenth of a second if nothing is pruned.
         self._step = BLOCK * min(16, 1 + 2**26 // (points.size + 1))
 
@@ -148,7 +148,7 @@ class PointIndex:
             return chords, found
         order: Ints = self._order
         if not are_own_rows:
-            worthwhile = len(self._points) > 512 and len(queries) > BLOCK
+            worthwhile = len(self._points) > FEW_ROWS and len(queries) > BLOCK
             order = (
                 spatial_order(queries, wanted)
                 if worthwhile
@@ -164,7 +164,7 @@ class PointIndex:
                 queries.take(at, axis=0), wanted[at], among, True, best, rows, no_pairs
             )
             rows[rows == _NOBODY] = -1
-            chords[at], found[at] = best, rows
+            chords[at], found[at] = best[:, ::-1], rows[:, ::-1]
 
         self._spans(search, len(queries), workers)
         return chords, found
