@@ -66,10 +66,10 @@ class PointIndex:
         codes = _one_per_row(codes, length, np.int64, "labels")
         self._ordered = ordered and bool((codes[1:] >= codes[:-1]).all())
         if self._ordered:
-            self._order = np.arange(length, dtype=np.int32)
+            self.order = np.arange(length, dtype=np.int32)
         else:
-            self._order = spatial_order(points, codes).astype(np.int32)
-            points, codes = points.take(self._order, axis=0), codes[self._order]
+            self.order = spatial_order(points, codes).astype(np.int32)
+            points, codes = points.take(self.order, axis=0), codes[self.order]
         self._points, self._labels = points, codes
         self._panels = pack(points, self._signature, codes)
         self._prune = length > FEW_ROWS and bool(self._signature.min() > 0)
@@ -107,7 +107,7 @@ class PointIndex:
             self._points,
             self._signature,
             self._labels,
-            self._order,
+            self.order,
             self._panels,
             self._prune,
             new_block(self._panels),
@@ -146,7 +146,7 @@ class PointIndex:
         found = np.empty((len(queries), count), np.int32)
         if count == 0:
             return chords, found
-        order: Ints = self._order
+        order: Ints = self.order
         if not are_own_rows:
             worthwhile = len(self._points) > FEW_ROWS and len(queries) > BLOCK
             order = (

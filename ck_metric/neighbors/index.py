@@ -17,9 +17,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._jit import Floats, Ints
-from .._threads import open_workers, thread_count
+from .._threads import open_workers
 from .._validation import check_parameter, float_type, validate_rows
 from ..geometry.metric import Metric
+from .approximate import ApproximateIndex, import_faiss
 from .ranking import MetricIndex
 
 # %% ../../nbs/neighbors/03_index.ipynb #4df5e705
@@ -43,8 +44,13 @@ class CKNeighbors(BaseEstimator):
         refuses rows outside its domain; `metric.extended()` draws them in.
     n_neighbors : int, default=5
         How many rows `kneighbors` finds by default.
-    algorithm : {"auto", "exact"}, default="auto"
-        `"auto"` is the exact search, in which ties go to the lowest index.
+    algorithm : {"auto", "exact", "ivf", "hnsw"}, default="auto"
+        `"auto"` is the exact search, in which ties go to the lowest index. `"ivf"` and
+        `"hnsw"` need faiss, and may miss a neighbour in `kneighbors`; distances are
+        still true. They search exactly when there are too few rows to tune on: under
+        2,000, or under 20 for each neighbour.
+    recall : float, default=0.97
+        The share of true neighbours that `fit` tunes `"ivf"` or `"hnsw"` to find.
     radius : float, default=1.0
         The default distance of `radius_neighbors`.
     n_jobs : int, optional
@@ -54,6 +60,9 @@ class CKNeighbors(BaseEstimator):
     ----------
     effective_metric_ : metric or None
         The metric at the time of `fit`.
+    recall_ : float
+        The recall of the nearest `max(n_neighbors, 10)`, measured on held-out rows
+        while tuning; 1 for exact search.
     n_samples_fit_ : int
         The number of fitted rows. As in scikit-learn they are not copied, and must
         not be changed afterwards.
@@ -65,12 +74,14 @@ class CKNeighbors(BaseEstimator):
         n_neighbors: int = 5,
         algorithm: str = "auto",
         *,
+        recall: float = 0.97,
         radius: float = 1.0,
         n_jobs: int | None = None,
     ) -> None:
         self.metric = metric
         self.n_neighbors = n_neighbors
         self.algorithm = algorithm
+        self.recall = recall
         self.radius = radius
         self.n_jobs = n_jobs
 
@@ -82,9 +93,22 @@ class CKNeighbors(BaseEstimator):
                 f"metric_; got {self.metric!r}."
             )
         check_parameter("n_neighbors", self.n_neighbors, int, low=1)
-        check_parameter("algorithm", self.algorithm, choices=["auto", "exact"])
-        thread_count(self.n_jobs)
+        check_parameter(
+            "algorithm", self.algorithm, choices=["auto", "exact", "ivf", "hnsw"]
+        )
+        check_parameter("recall", self.recall, float, high=1, positive=True)
+        if approximate := self.algorithm in ("ivf", "hnsw"):
+            import_faiss()
         index = MetricIndex(self.metric, validate_rows(self, X, reset=True))
+        count = max(int(self.n_neighbors), 10)
+        self._approximate: ApproximateIndex | dict[str, Any] | None = None
+        self.recall_ = 1.0
+        with open_workers(self.n_jobs) as workers:
+            if approximate and len(index.rows) >= max(2000, 20 * count):
+                built = ApproximateIndex.build(
+                    index, self.algorithm, count, self.recall, workers
+                )
+                self._approximate, self.recall_ = built, built.recall
         self._index, self._rows, self._float32 = (
             index,
             index.rows,
@@ -122,8 +146,13 @@ class CKNeighbors(BaseEstimator):
                 f"Expected n_neighbors {'<' if own else '<='} n_samples_fit, but "
                 f"n_neighbors = {count} and n_samples_fit = {self.n_samples_fit_}."
             )
+        if isinstance(self._approximate, dict):  # as loaded
+            self._approximate = ApproximateIndex.from_state(
+                self._index, self._approximate
+            )
+        index = self._approximate or self._index
         with open_workers(self.n_jobs) as workers:
-            distances, found = self._index.nearest(queries, count + own, workers)
+            distances, found = index.nearest(queries, count + own, workers)
         if not np.isfinite(distances).all():
             raise ValueError("Squared distances overflow. Scale the columns down.")
         if own:
@@ -192,6 +221,8 @@ class CKNeighbors(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         state.pop("_index", None)  # rebuilt at the first query
+        if isinstance(state.get("_approximate"), ApproximateIndex):
+            state["_approximate"] = state["_approximate"].state()
         return state
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,0 +1,89 @@
+"""The faiss indexes: recall on new queries, true distances, and storage."""
+
+import pickle
+import sys
+
+import numpy as np
+import pytest
+
+from ck_metric.geometry.metric import CayleyKleinMetric
+from ck_metric.geometry.product import ProductMetric
+from ck_metric.neighbors.index import CKNeighbors
+
+ROWS, QUERIES = np.split(np.random.default_rng(0).uniform(-1, 1, (2500, 6)), [2200])
+ELLIPTIC, FOLDED, HYPERBOLIC = (
+    CayleyKleinMetric(np.eye(6), np.zeros(6), curvature, fold).extended()
+    for curvature, fold in [(2, False), (20, True), (-0.22, False)]
+)
+METRICS = {
+    "euclidean": None,
+    "elliptic": ELLIPTIC,
+    "folded": FOLDED,
+    "hyperbolic": HYPERBOLIC,
+    "mixed product": ProductMetric([ELLIPTIC, HYPERBOLIC]),
+}
+
+
+@pytest.fixture(params=["ivf", "hnsw"])
+def algorithm(request):
+    pytest.importorskip("faiss")
+    return request.param
+
+
+def recall_of(neighbors, rows, queries, count=10):
+    """Also check that each distance is that of the row beside it."""
+    distances, found = neighbors.kneighbors(queries, count)
+    exact = CKNeighbors(neighbors.metric).fit(rows)
+    lengths, ranking = exact.kneighbors(queries, min(len(rows), 40 * count))
+    assert (np.diff(np.sort(found)) > 0).all() and (np.diff(distances) >= 0).all()
+    matches = found[:, :, None] == ranking[:, None]
+    query, place, rank = matches.nonzero()
+    np.testing.assert_allclose(distances[query, place], lengths[query, rank])
+    return matches[:, :, :count].sum() / found.size
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_recall_holds_on_new_queries(name, algorithm):
+    neighbors = CKNeighbors(METRICS[name], 10, algorithm, n_jobs=1).fit(ROWS)
+    assert 0.97 <= neighbors.recall_ < 1
+    assert recall_of(neighbors, ROWS, QUERIES) >= 0.95
+
+
+def test_any_number_of_neighbors_is_returned(algorithm):
+    neighbors = CKNeighbors(ELLIPTIC, algorithm=algorithm, recall=0.3).fit(ROWS)
+    assert recall_of(neighbors, ROWS, QUERIES[:2], len(ROWS)) == 1
+    assert (neighbors.kneighbors()[1] != np.arange(len(ROWS))[:, None]).all()
+
+
+def test_tight_clusters_far_from_the_origin(algorithm):
+    rows, queries = (1e8 + np.sign(X[:, :1]) + 1e-3 * X for X in (ROWS, QUERIES))
+    neighbors = CKNeighbors(algorithm=algorithm, n_jobs=1).fit(rows)
+    assert recall_of(neighbors, rows, queries) >= 0.95
+
+
+def test_a_recall_out_of_reach_is_reported(algorithm):
+    rows = np.sign(ROWS[:, :1]) + 1e-12 * ROWS[:, :2]  # float32 sees two points
+    with pytest.warns(UserWarning, match="reached a recall of"):
+        assert CKNeighbors(algorithm=algorithm, n_jobs=1).fit(rows).recall_ < 0.97
+
+
+def test_few_rows_are_searched_exactly(algorithm):
+    neighbors = CKNeighbors(algorithm=algorithm).fit(ROWS[:50])
+    assert neighbors.recall_ == recall_of(neighbors, ROWS[:50], QUERIES) == 1
+
+
+def test_the_index_survives_pickle_and_save(algorithm, tmp_path):
+    from ck_metric import load, save
+
+    neighbors = CKNeighbors(HYPERBOLIC, algorithm=algorithm, recall=0.8).fit(ROWS)
+    save(neighbors, tmp_path / "model")
+    for copy in pickle.loads(pickle.dumps(neighbors)), load(tmp_path / "model"):
+        np.testing.assert_array_equal(
+            copy.kneighbors(QUERIES), neighbors.kneighbors(QUERIES)
+        )
+
+
+def test_without_faiss_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    with pytest.raises(ImportError, match=r"ck-metric\[faiss\]"):
+        CKNeighbors(algorithm="ivf").fit(ROWS)
