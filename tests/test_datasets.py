@@ -23,12 +23,13 @@ SIZES = {
 
 
 @pytest.fixture(autouse=True)
-def openml(monkeypatch):
+def openml(monkeypatch, tmp_path):
     data = pd.DataFrame(np.arange(768 * 8).reshape(768, 8), columns=list("abcdefgh"))
     target = pd.Series(["tested_negative", "tested_positive"] * 384, dtype="category")
     fetch = Mock(return_value=SimpleNamespace(data=data, target=target))
     monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch)
     monkeypatch.delenv("CK_METRIC_DATA", raising=False)
+    monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path / "downloads"))
     return fetch
 
 
@@ -55,6 +56,7 @@ def test_pima_comes_from_openml_without_a_folder(openml):
     X, y = datasets.load("pima")
     assert openml.call_args.kwargs["data_id"] == 37
     assert X[1, 0] == 8 and list(y[:2]) == ["neg", "pos"]
+    assert np.array_equal(datasets.load("pima")[0], X) and openml.call_count == 1
 
 
 @pytest.mark.parametrize("place", ["pima.csv", "uci/pima.csv"])

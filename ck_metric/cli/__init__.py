@@ -1,0 +1,5 @@
+"""The `ck-metric` command: arguments and printing only."""
+
+from .app import main
+
+__all__ = ["main"]
