@@ -23,6 +23,8 @@ from ck_metric.io.numbers import (
     Cells,
     as_texts,
     is_missing,
+    is_number,
+    parse_number,
     plain_numbers,
     split_number,
 )
@@ -211,9 +213,24 @@ def choose_features(
         )
     return features
 
+# %% ../../nbs/io/08_columns.ipynb #371c6673
+def _respellings(labels: "pd.Series[Any]") -> list[str]:
+    groups: dict[str | float, dict[str, int]] = defaultdict(dict)
+    for text, count in Counter(labels).items():
+        word = _loosely(unicodedata.normalize("NFKC", text)).rstrip(".")
+        groups[parse_number(text) if is_number(text) else word][text] = count
+    groups.pop(np.inf, None)
+    return [
+        text
+        for key, counts in groups.items()
+        if len(counts) > 1
+        if isinstance(key, float) or 3 * min(counts.values()) < max(counts.values())
+        for text in counts
+    ]
+
 # %% ../../nbs/io/08_columns.ipynb #34251e71
 def check_classes(labels: "pd.Series[Any]") -> None:
-    """Refuse labels that cannot be classes, and warn of two spellings of one number."""
+    """Refuse labels that cannot be classes, and warn of likely slips in spelling."""
     classes, name = list(labels.unique()), shown(str(labels.name))
     advice = "If the classes are in another column, name it with --label."
     if len(classes) < 2:
@@ -231,8 +248,7 @@ def check_classes(labels: "pd.Series[Any]") -> None:
             f"The label column {name} has {len(classes):,} different values in "
             f"{len(labels):,} rows, like measurements or names, not classes. {advice}"
         )
-    if values is not None and (repeated := pd.Series(values).duplicated(False)).any():
-        alike = [text for text, twin in zip(classes, repeated, strict=True) if twin]
+    if alike := _respellings(labels):
         message = f"Labels are text, so {listed(alike)} are all different classes."
         warnings.warn(message, stacklevel=2)
 

@@ -80,18 +80,20 @@ def _is_numeric_header(rows: list[Row], numeric: list[int]) -> bool:
     counting = [name for name in names if is_number(name)]
     if len(counting) > 2 and counting == [str(at) for at in range(len(counting))]:
         return True
-    if any(map(_is_word, _cells_at(first, numeric))):
-        return True
-    for at, cell in enumerate(first):
-        below = Counter(row[at] for row in body if at < len(row))
-        if _is_word(cell) and cell not in below:
-            if cell.strip().lower() in LABEL_NAMES:
-                return True
-            if len(body) >= 10 and min(below.values(), default=0) > 2:
-                raise ValueError(
-                    f"Line {line} could be a header or data: it has numbers, but "
-                    f"{shown(cell)} does not recur. Pass --header or --no-header."
-                )
+    texts = {at: cell.strip() for at, cell in enumerate(first) if not is_number(cell)}
+    below = {at: Counter(r[at].strip() for r in body if at < len(r)) for at in texts}
+    if any(text and text in below[at] for at, text in texts.items()):
+        return False
+    words = {at: text for at, text in texts.items() if not is_missing(text)}
+    for at, word in words.items():
+        if at in numeric or word.lower() in LABEL_NAMES:
+            return True
+    for at, word in words.items():
+        if len(body) >= 10 and min(below[at].values(), default=0) > 2:
+            raise ValueError(
+                f"Line {line} could be a header or data: it has numbers, but "
+                f"{shown(word)} does not recur. Pass --header or --no-header."
+            )
     return False
 
 # %% ../../nbs/io/06_layout.ipynb #248f17b3
@@ -133,7 +135,7 @@ def find_header(
     # Of two full rows, the names are the longer and the units the shorter.
     at = max(wide, key=lambda at: (names_in(rows[at]), len("".join(rows[at]))))
     if at + 1 < start and not any(map(is_number, rows[at + 1])):
-        if names_in(rows[at + 1]) or all(map(is_missing, rows[at + 1])):
+        if names_in(rows[at + 1]) or not "".join(rows[at + 1]).strip("- "):
             note(f"Line {head[at + 1][0]}, under the header, was skipped as units.")
             return at, at + 2
     return at, at + 1

@@ -106,7 +106,12 @@ class _Reader:
             header.find(header.names[at])  # refuses a name that two columns have
         if label is True and header.names[self.label or 0].lower() not in LABEL_NAMES:
             for at in free:
-                if header.names[at].lower() in ("label", "class", "target"):
+                if header.names[at].lower() == "label":
+                    raise ValueError(
+                        f"Column {at + 1} is named {shown(header.names[at])} but is "
+                        "not the last. Name the column of classes with --label."
+                    )
+                if header.names[at].lower() in ("class", "target"):
                     note(
                         f"The label is the last column, not {shown(header.names[at])}; "
                         "--label names another."
