@@ -1,0 +1,15 @@
+"""From images to relative attributes: the features of the paper's Section 5.2."""
+
+from .data import AttributeData, load_attributes, load_thumbnails, read_data_mat
+from .descriptors import gist, lab_histogram
+from .ranker import RelativeAttributes
+
+__all__ = [
+    "AttributeData",
+    "RelativeAttributes",
+    "gist",
+    "lab_histogram",
+    "load_attributes",
+    "load_thumbnails",
+    "read_data_mat",
+]
