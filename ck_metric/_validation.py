@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['TooLargeError', 'check_fits_in_memory', 'as_rows', 'validate_rows', 'float_type', 'is_lazy', 'encode_labels',
-           'check_several_classes', 'as_tuples', 'as_pair_labels', 'as_weights', 'check_parameter']
+           'check_several_classes', 'as_tuples', 'as_pair_labels', 'as_weights', 'check_parameter', 'as_generator']
 
 # %% ../nbs/support/04_validation.ipynb #b6dce304
 import math
@@ -234,3 +234,13 @@ def check_parameter(
         bounds += [f"<= {high}"] * math.isfinite(high)
         allowed.append(f"{text} {' and '.join(bounds)}".strip())
     raise ValueError(f"{name} must be {' or '.join(allowed)}; got {value!r}.")
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """Return a generator for `None`, a seed, a `RandomState` or a generator."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31))
+    check_parameter("random_state", random_state, int, low=0, choices=[None])
+    return np.random.default_rng(random_state)
