@@ -217,7 +217,11 @@ class Metric(ABC):
         if wanted.size >= len(table):
             return self._place(self._rows(table, name), name), wanted
         numbers, wanted = np.unique(wanted, return_inverse=True)
-        return self._place(self._rows(table[numbers], name), name, numbers), wanted
+        try:
+            rows = self._rows(table[numbers], name)
+        except ValueError:
+            rows = self._rows(table, name)  # fails too, with the caller's row number
+        return self._place(rows, name, numbers), wanted
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state)

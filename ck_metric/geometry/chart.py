@@ -16,6 +16,7 @@ from .._jit import Floats
 from ck_metric.geometry.form import (
     as_form,
     as_symmetric,
+    balance,
     balanced_eigh,
     bilinear,
     lift,
@@ -37,7 +38,8 @@ def form_of(chart: Chart) -> Floats:
     A, m, curvature, tilt = chart
     t = np.zeros_like(m) if tilt is None else tilt
     above, below = np.column_stack([A, -A @ m]), np.append(t, 1 - t @ m)
-    return above.T @ above + np.outer(below, below) / curvature
+    form: Floats = above.T @ above + np.outer(below, below) / curvature
+    return form
 
 # %% ../../nbs/geometry/04_mahalanobis.ipynb #d999c5c2
 def precision_root(precision: ArrayLike) -> Floats:
@@ -48,10 +50,12 @@ def precision_root(precision: ArrayLike) -> Floats:
     # Unit diagonal first, for features of unlike size. That magnifies the rounding
     # noise which a pseudo-inverse leaves in a zero row, so then the matrix as it is.
     sizes = np.sqrt(np.abs(matrix.diagonal()))
-    for scale in (np.where(sizes > 0, sizes, 1), np.ones(len(matrix))):
+    rounding = len(matrix) * np.finfo(float).eps
+    unit_diagonal, as_it_is = np.where(sizes > 0, sizes, 1), np.ones(len(matrix))
+    for scale, noise in [(unit_diagonal, 1e-6), (as_it_is, 16 * rounding)]:
         values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
-        if values[0] >= -1e-9 * values[-1]:
-            values[values < len(values) * np.finfo(float).eps * values[-1]] = 0
+        if values[0] >= -noise * values[-1]:
+            values[values < rounding * values[-1]] = 0
             root: Floats = (vectors * np.sqrt(values)).T[::-1] * scale
             return root
     raise ValueError(
@@ -77,7 +81,10 @@ def chart_of(form: ArrayLike, radius: float = 1.0) -> Chart:
     matrix = as_form(form)
     block, column = matrix[:-1, :-1], matrix[:-1, -1]
     elliptic = signature(matrix)[1] == 0
-    has_center = elliptic or balanced_eigh(block)[0][0] > 1e-8
+    scale = balance(matrix)[:-1]  # an ellipse that is nearly a parabola is tilted too
+    has_center = (
+        elliptic or np.linalg.eigvalsh(block * np.outer(scale, scale))[0] > 1e-8
+    )
     center = np.linalg.solve(block, -column) if has_center else _inner_point(matrix)
     complement = float(bilinear(matrix, center, center))
     tilt = None

@@ -25,7 +25,8 @@ def normal_form(form: ArrayLike) -> tuple[Floats, Floats]:
     """Find J = diag(1, …, 1, ±1) and T with Ψ = TᵀJT."""
     values, basis = balanced_eigh(as_form(form))
     values, basis = values[::-1], basis[:, ::-1]  # a negative value goes last
-    return np.diag(np.sign(values)), np.linalg.inv(basis / np.sqrt(np.abs(values)))
+    T = np.linalg.inv(basis / np.sqrt(np.abs(values)))
+    return np.diag(np.sign(values)), np.asarray(T, dtype=np.float64)
 
 # %% ../../nbs/geometry/03_group.ipynb #de7f0b95
 def cayley_transform(form: ArrayLike, antisymmetric: ArrayLike) -> Floats:

@@ -87,7 +87,8 @@ class ProductMetric(Metric):
     def contains(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Tell which rows lie in the domain of every factor."""
         rows = self._rows(X, "X")
-        return np.stack([factor.contains(rows) for factor in self.factors]).all(axis=0)
+        inside = [factor.contains(rows) for factor in self.factors]
+        return np.asarray(np.all(inside, axis=0))
 
     def extended(self) -> Self:
         """Return this metric, with each factor drawing its own outside rows in."""

@@ -70,7 +70,7 @@ def geodesic(
     step, length = np.asarray(y) - start, metric(x, y)
     shares = np.asarray(fractions, dtype=np.float64)
     if length == 0:
-        return start + shares[..., None] * step
+        return np.tile(start, (*shares.shape, 1))
     if (metric.fold or metric.tilt is not None) and 1 + b @ step < 0:
         step = -step  # the way through infinity is the shorter one
     return _walk(metric, x, step, shares * length)
@@ -121,7 +121,10 @@ def ball_outline(
     stretch, axes = np.linalg.eigh(g)
     turn = np.linspace(0, 2 * np.pi, count)
     circle = np.column_stack([np.cos(turn), np.sin(turn)])
-    directions = circle / np.sqrt(np.maximum(stretch, 1e-12 * stretch[-1])) @ axes.T
+    if stretch[0] <= 1e-14 * stretch[1]:  # one direction is ignored: two long lines
+        stretch[0] = 1e-6 * stretch[1]
+        circle[np.abs(circle[:, 1]) < 0.1] = np.nan
+    directions = circle / np.sqrt(stretch) @ axes.T
     outline = _walk(metric, p, directions, distance)
     ahead = np.sum((outline - p) * directions, axis=1) > 0
     outline[1:][ahead[1:] != ahead[:-1]] = np.nan

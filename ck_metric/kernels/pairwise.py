@@ -26,13 +26,16 @@ def chord_coordinates(Z: Floats, curvature: float) -> Floats:
     height = math.sqrt(abs(curvature)) * norms / (r * (1 + r))
     return np.column_stack([Z / r[:, None], height])
 
-# %% ../../nbs/geometry/06_pairwise.ipynb #f7736762
-def _arcsine_ratio(x: Floats) -> Floats:
+# %% ../../nbs/geometry/06_pairwise.ipynb #62b272f5
+def _arcsine_series(degree: int) -> Floats:
+    """Interpolate arc / chord by a polynomial in x = κc² − 1, from −1 to 1."""
+    x = chebyshev.chebpts1(degree + 1)
     sine = np.sqrt((x + 1) / 4)
-    return np.arcsin(sine) / sine
+    series = chebyshev.chebfit(x, np.arcsin(sine) / sine, degree)
+    return np.array(chebyshev.cheb2poly(series), dtype=np.float64)
 
 
-_ARCSINE = chebyshev.cheb2poly(chebyshev.chebinterpolate(_arcsine_ratio, 15))
+_ARCSINE = _arcsine_series(15)
 _ARTANH = 2 / np.arange(1.0, 17.0, 2.0)
 
 
