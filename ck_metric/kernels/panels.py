@@ -127,7 +127,7 @@ class Panels(NamedTuple):
     scale: float  # b = scale * (row - origin)
     slack: float  # the rounding allowance, relative to squared lengths
 
-
+# %% ../../nbs/kernels/11_panels.ipynb #302e4c75
 @vector_kernel
 def _fill(points: Floats, signature: Floats, panels: Panels, center: Floats) -> None:
     lanes, balls, edges, origin, scale, slack = panels
@@ -165,7 +165,7 @@ def aligned_zeros(*shape: int) -> Singles:
     skip = -spare.ctypes.data % 64 // 4
     return spare[skip : skip - LANES].reshape(shape)
 
-
+# %% ../../nbs/kernels/11_panels.ipynb #b6f656df
 def pack(points: Floats, signature: Floats, sorted_labels: Ints) -> Panels:
     """Lay out rows that are already in their spatial order."""
     length, width = points.shape

@@ -25,14 +25,14 @@ class Block(NamedTuple):
 
     rows: Singles  # (64, columns + 1), to test against panels
     lanes: Singles  # (4, columns + 2, 16), to test against balls
-    norms: Floats
-    middle: Singles
+    norms: Floats  # lowered by the slack
+    middle: Singles  # the mean query
     allowed: Ints  # for each panel, one bit for each query that may want it
-    keys: Singles
-    key_bits: Ints
+    keys: Singles  # for each panel, its squared distance from `middle`
+    key_bits: Ints  # the same memory, as integers
     buckets: Ints
-    route: Ints
-    near: Ints
+    route: Ints  # the panels to visit, in order
+    near: Ints  # the latest ball tests; all ones when there is no pruning
 
 
 def new_block(panels: Panels) -> Block:
@@ -52,12 +52,14 @@ def new_block(panels: Panels) -> Block:
         np.full(4, -1, np.int64),
     )
 
-
+# %% ../../nbs/kernels/12_scan.ipynb #3da1d163
 @inlined
 def _set_radius(
-    rows: Singles, lanes: Singles, query: int, squared: float, norm: float
+    rows: Singles, lanes: Singles, query: int, squared: float, norm: float, slack: float
 ) -> None:
     width = rows.shape[1] - 1
+    squared *= 1 + slack if squared > 0 else 1 - slack
+    squared += 1e-30  # more than underflow can lose
     bound = squared - norm
     rows[query, width] = bound
     lanes[query >> 4, width, query & 15] = -2 * np.sqrt(abs(squared))
@@ -89,7 +91,7 @@ def _load_block(
         # A query that would overflow float32 gets a NaN bound, and passes every test.
         block.norms[query] = norm - panels.slack * length if length < 1e32 else np.nan
 
-
+# %% ../../nbs/kernels/12_scan.ipynb #199f65f0
 @inlined
 def _plan_route(
     block: Block,
@@ -139,7 +141,7 @@ def _plan_route(
             buckets[bucket] += 1
     return buckets[_BUCKETS]
 
-
+# %% ../../nbs/kernels/12_scan.ipynb #49523918
 @inlined
 def _insert(chords: Floats, found: Ints, query: int, chord: float, row: int) -> None:
     """Put a row in its place in a list that runs from worst to best."""
@@ -152,7 +154,7 @@ def _insert(chords: Floats, found: Ints, query: int, chord: float, row: int) -> 
         place = ahead
     chords[query, place], found[query, place] = chord, row
 
-
+# %% ../../nbs/kernels/12_scan.ipynb #302e4c75
 @vector_kernel
 def scan(
     points: Floats,
@@ -170,7 +172,12 @@ def scan(
     found: Ints,
     pairs: Ints,
 ) -> int:
-    """Search for each query; return the number of pairs within their radii."""
+    """Search within the squared radii `chords[:, 0]`.
+
+    If `found` has columns, it and `chords` become each query's nearest rows, from worst
+    to best. If it has none, (query, row) pairs go to `pairs` while there is room, and
+    their full number is returned. Rows are reported by their `names`.
+    """
     rows, lanes, norms, near, route = (
         block.rows,
         block.lanes,
@@ -185,19 +192,18 @@ def scan(
         panels.lanes,
     )
     count, total = found.shape[1], 0
-    stretch = panels.scale * panels.scale
+    stretch, slack = panels.scale * panels.scale, panels.slack
     for first in range(0, len(queries), BLOCK):
         size = BLOCK if first + BLOCK < len(queries) else len(queries) - first
         _load_block(block, panels, signature, queries, first, size)
         for query in range(size):
             squared = stretch * chords[first + query, 0]
-            squared *= 1 + panels.slack if squared > 0 else 1 - panels.slack
-            _set_radius(rows, lanes, query, squared + 1e-30, norms[query])
+            _set_radius(rows, lanes, query, squared, norms[query], slack)
         stops = _plan_route(
             block, panels, labels, wanted, first, size, among, count > 0
         )
         for stop in range(stops):
-            if prune and stop & 3 == 0:
+            if prune and stop & 3 == 0:  # the next four balls against all queries
                 for group in range((size + 15) >> 4):
                     near[group] = tile(
                         balls,
@@ -226,7 +232,7 @@ def scan(
                 hits = tile(rows, a, b, c, d, stored, panel)
                 if not hits:
                     continue
-                if not fourth:
+                if not fourth:  # spare places were filled with query 0
                     hits &= (1 << LANES * (1 + (second != 0) + (third != 0))) - 1
                 four = a | b << 16 | c << 32 | d << 48
                 while hits:
@@ -253,11 +259,10 @@ def scan(
                     elif chord < chords[query, 0] or names[row] < found[query, 0]:
                         _insert(chords, found, query, chord, names[row])
                         squared = stretch * chords[query, 0]
-                        squared *= 1 + panels.slack if squared > 0 else 1 - panels.slack
-                        _set_radius(rows, lanes, slot, squared + 1e-30, norms[slot])
+                        _set_radius(rows, lanes, slot, squared, norms[slot], slack)
     return total
 
-
+# %% ../../nbs/kernels/12_scan.ipynb #c6b8e159
 @kernel
 def group_pairs(pairs: Ints, next_free: Ints, grouped: Ints) -> None:
     """Write each pair's row at the next free place of its query."""

@@ -194,9 +194,9 @@ class PointIndex:
 
         def search(span: slice) -> Ints:
             part, bounds = queries[span], radii[span].reshape(-1, 1)
-            no_heaps = np.empty((len(part), 0), np.int32)
+            no_lists = np.empty((len(part), 0), np.int32)
             pairs = np.empty((len(part) * min(len(self._points), 1024), 2), np.int32)
-            task = (part, wanted[span], among, bool(exact), bounds, no_heaps)
+            task = (part, wanted[span], among, bool(exact), bounds, no_lists)
             total = self._scan(*task, pairs) if sum(totals) <= budget else 0
             totals.append(total)
             if sum(totals) > budget:

@@ -111,7 +111,7 @@ def inlined(function: _F) -> _F:
     options = {"forceinline": True, "error_model": "numpy", "fastmath": regroup}
     return cast(_F, register_jitable(**options)(function))
 
-
+# %% ../../nbs/kernels/10_simd.ipynb #3da1d163
 @inlined
 def tile(
     rows: Singles, a: int, b: int, c: int, d: int, panels: Singles, panel: int
