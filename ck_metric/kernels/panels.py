@@ -146,12 +146,19 @@ def _fill(points: Floats, signature: Floats, panels: Panels, center: Floats) -> 
                 center[column] += share * value
             lanes[panel, width, row - start] = norm
         reach = norm = 0.0
-        for row in range(start, stop):
-            gap = 0.0
+        farthest = start
+        for pull in range(3):  # moving towards the farthest row shrinks the ball
+            share, reach = 0.15 * (pull > 0), 0.0
             for column in range(width):
-                value = scale * (points[row, column] - origin[column]) - center[column]
-                gap += value * value
-            reach = gap if gap > reach else reach
+                value = scale * (points[farthest, column] - origin[column])
+                center[column] += share * (value - center[column])
+            for row in range(start, stop):
+                gap = 0.0
+                for column in range(width):
+                    value = scale * (points[row, column] - origin[column])
+                    gap += (value - center[column]) * (value - center[column])
+                if gap > reach:
+                    reach, farthest = gap, row
         for column in range(width):
             balls[panel, column] = center[column]
             norm += center[column] * center[column]
