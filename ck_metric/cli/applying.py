@@ -52,7 +52,9 @@ class _Job:
         options, first = self.options, self.steps[0]
         unnamed = (f"column_{at + 1}" for at in range(first.n_features_in_))
         impute = options.missing == "impute"
-        if impute and np.shape(self.metadata.get("medians")) != (first.n_features_in_,):
+        if impute and np.shape(self.metadata.get("medians", 0)) != (
+            first.n_features_in_,
+        ):
             raise ValueError(
                 "Only a model from 'ck-metric fit' has the medians that --missing "
                 "impute needs. Fill the cells yourself, or pass --missing drop."
@@ -83,7 +85,7 @@ class _Job:
             for table in self.tables():
                 X, names = table.X, table.ids
                 if (gaps := np.isnan(X.to_numpy())).any():
-                    X = X.mask(gaps, np.broadcast_to(self.metadata["medians"], X.shape))
+                    X = X.fillna(pd.Series(self.metadata["medians"], X.columns))
                     filled += int(gaps.sum())
                 if names is None and numbered:
                     names = pd.Series(X.index, name="row")
@@ -140,11 +142,13 @@ def transform(options: Namespace) -> None:
     """Write each row's coordinates, as the learner's `transform` gives them."""
     job = _Job(options)
     learner = getattr(job.last, "learner_", job.last)
-    if not hasattr(learner, "transform"):
+    if learner is not None and not hasattr(learner, "transform"):
         raise job.refusal()
 
     def answer(X: Any) -> pd.DataFrame:
-        Z = np.asarray(learner.transform(_as_fitted(learner, X)))
+        Z = np.asarray(
+            X if learner is None else learner.transform(_as_fitted(learner, X))
+        )
         return pd.DataFrame(Z, columns=[f"z{at + 1}" for at in range(Z.shape[1])])
 
     job.run(answer)

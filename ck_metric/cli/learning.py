@@ -105,8 +105,6 @@ def fit(options: Namespace) -> None:
     }
     if table.ids is not None:
         metadata |= {"ids": table.ids.to_numpy(object), "id": table.ids.name}
-    # How this run used its terminal and its cores is no property of the model.
-    classifier.set_params(verbose=0, n_jobs=None)
     save(classifier, options.output, metadata)
     say(
         f"Fitted {options.method} to {len(X):,} rows, {X.shape[1]:,} features and "

@@ -23,7 +23,7 @@ METRICS = ("CayleyKleinMetric", "ProductMetric")
 ESTIMATORS = (
     *("GeneralizedMahalanobis", "LMNN", "CKLMNN", "MMC", "CKMMC", "GBLMNN"),
     *("CKNCA", "CKProduct", "CKNeighbors", "CKNeighborsClassifier", "CKPairClassifier"),
-    "RelativeAttributes",
+    *("StandardizedEuclidean", "RelativeAttributes"),
 )
 
 
@@ -72,6 +72,8 @@ def encode(
         return {"type": "dict", "items": each(map(list, value.items()))}
     if type(value) is np.random.RandomState:
         return {"type": "random_state", "items": each(value.get_state())}
+    if type(getattr(value, "bit_generator", None)) is np.random.PCG64:
+        return {"type": "generator", **named({"state": value.bit_generator.state})}
     if type(value) is FrozenEstimator:
         return {"type": "frozen", **named({"estimator": value.estimator})}
     if type(value) is Pipeline:
@@ -179,6 +181,10 @@ def decode(node: Any, fetch: Callable[[int], NDArray[Any]]) -> Any:
             return _object_array(part("items")).reshape(node["shape"])
         case "random_state":
             return _random_state(part("items"))
+        case "generator":
+            bits = np.random.PCG64()
+            bits.state = part("state")
+            return np.random.Generator(bits)
         case "frozen":
             return FrozenEstimator(part("estimator"))
         case "pipeline":

@@ -82,7 +82,8 @@ def _read_manifest(archive: zipfile.ZipFile) -> _Manifest:
     if size > MAX_MANIFEST_BYTES:
         raise ValueError(f"Its manifest is over {MAX_MANIFEST_BYTES:,} bytes long.")
     with archive.open("model.json") as member:
-        manifest = json.loads(member.read(size))  # a bare read() would inflate it all
+        text = member.read(size)  # a bare read() would inflate all that is there
+    manifest: _Manifest = json.loads(text)
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise ValueError("Another program wrote it.")
     version = manifest.get("version")

@@ -279,12 +279,11 @@ def read_table(
         raise ValueError(f"missing is error, impute, drop or keep; got {missing!r}.")
     gaps = "keep" if missing == "impute" else missing
     parts = list(stream_table(path, missing=gaps, **options))
-    columns: list[Any] = [
-        [p.X for p in parts],
-        [p.y for p in parts],
-        [p.ids for p in parts],
-    ]
-    table = Table(*(None if part[0] is None else pd.concat(part) for part in columns))
+
+    def joined(pieces: list[Any]) -> Any:
+        return None if pieces[0] is None else pd.concat(pieces)
+
+    table = Table(*(joined([vars(p)[key] for p in parts]) for key in ("X", "y", "ids")))
     if missing == "impute" and (count := int(table.X.isna().to_numpy().sum())):
         if empty := list(table.X.columns[table.X.isna().all()]):
             raise ValueError(f"{path}: No values to impute from in {listed(empty)}.")

@@ -204,7 +204,7 @@ def arff_rows(lines: Iterable[str]) -> tuple[list[str], Iterator[Row]]:
     """Return the attribute names and the rows of an ARFF file."""
     stripped = enumerate(map(str.strip, lines), 1)
     content = ((number, line) for number, line in stripped if line[:1] not in "%")
-    names = []
+    names: list[str] = []
     for _, line in content:
         if line.lower().startswith("@data") or len(names) > MAX_COLUMNS:
             break
