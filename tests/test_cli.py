@@ -118,7 +118,7 @@ def test_neighbors_are_named_and_agree_with_transform(run, model):
 def test_blocks_give_the_same_output_as_one_piece(run, model, monkeypatch):
     lines = [f"{name} m.ckm train.csv --id tag" for name in ("predict", "neighbors")]
     whole = [run(line)[0] for line in lines]
-    monkeypatch.setattr(layout, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(layout, "BLOCK_CELLS", 20)
     monkeypatch.setattr("ck_metric.cli.applying._ROWS_AT_ONCE", 13)
     for line, expected in zip(lines, whole, strict=True):
         pd.testing.assert_frame_equal(table(run(line)[0]), table(expected), rtol=1e-12)
@@ -189,7 +189,7 @@ def test_mistakes_exit_with_2_and_name_the_cause(run, model):
 
 
 def test_a_late_mistake_leaves_the_earlier_output(run, model, folder, monkeypatch):
-    monkeypatch.setattr(layout, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(layout, "BLOCK_CELLS", 20)
     with open("train.csv", "a") as file:
         file.write("1,2,3,oops,f150,NA\n")
     (folder / "out.csv").write_text("earlier")

@@ -112,6 +112,11 @@ SAME = {
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "trailing commas on data": lines(HEAD, *[row + "," for row in BODY]),
     "total": CLEAN + "Total,-70,22000,\n",
+    "total in the label column": CLEAN + "390,-70,22000,Total\n",
+    "long units": lines(
+        HEAD, "percent by volume,grams per litre,milligrams,name", *BODY
+    ),
+    "years as names": lines("2019,2020,2021,grape", *BODY),
     "footnote": CLEAN + "Source: Forina et al.\n",
     "joined files": lines(HEAD, *BODY[:9], "\ufeff" + HEAD, *BODY[9:]),
     "no header": lines(*BODY),
@@ -185,9 +190,13 @@ REFUSED = {
     with_line(31, "13.1"): "Line 31 has 1 cell",
     with_line(5, '13,2,900,"NA'): "Line 5.*quotation mark",
     lines("about 13,2,900,NA", *BODY): "Line 1, column 'column_1'",
-    lines("400,410,420,grape", *BODY): "--header or --no-header",
+    lines("400,410,435,grape", *BODY): "--header or --no-header",
     "a;b;y\n1.234;2;x\n5.678;3;z\n": "'5.678' could be.*--decimal",
     'a,b,y\n"1,234",2,x\n980,3,z\n': "'1,234' could be.*--decimal",
+    "a,b,y\n1,5,2,5,x\n3,5,4,5,z\n": "Line 1 has 3 names for rows of 5 cells",
+    with_line(2, "low,low,high,NA"): "Line 2, column 'alcohol', has 'low'",
+    with_line(4, "13,no,900,NA"): "Line 4, column 'malic_acid', has 'no'",
+    with_line(31, "B17,,,"): "Line 31, column 'alcohol', has 'B17'",
     "a,a,y\n1,2,x\n3,4,z\n": "Columns 1 and 2 are both named 'a'",
     "label,a,b\nx,1,2\nz,3,4\n": "not the last.*--label",
     "a,y\nred,x\nblue,z\n": "no numeric column",
@@ -211,8 +220,8 @@ def test_options_settle_what_is_ambiguous(read):
     doubtful = "a;b;y\n1.234;2;x\n5.678;3;z\n"
     assert read(doubtful, decimal=".").X["a"].tolist() == [1.234, 5.678]
     assert read(doubtful, decimal=",").X["a"].tolist() == [1234, 5678]
-    assert len(read(lines("400,410,420,grape", *BODY), header=True).X) == 30
-    assert len(read(lines("400,410,420,grape", *BODY), header=False).X) == 31
+    assert len(read(lines("400,410,435,grape", *BODY), header=True).X) == 30
+    assert len(read(lines("400,410,435,grape", *BODY), header=False).X) == 31
     assert read("a,y\n1,да\n".encode("cp1251"), encoding="cp1251").y.iloc[0] == "да"
     assert read("a:y\n1:x\n", delimiter=":").X.shape == (1, 1)
     assert read("A,1,2\nB,3,4\n", label=1).y.tolist() == ["A", "B"]
@@ -256,6 +265,11 @@ def test_doubtful_columns_are_kept_with_a_note_and_can_be_overruled(read):
     with pytest.warns(TableWarning, match="Kept 'price', which may be identifiers"):
         assert list(read(text).X)[3:] == ["price"]
     assert list(read(text, ignore="price", keep=["id"]).X)[3:] == ["id"]
+
+
+def test_truth_values_are_features(read):
+    table = read("a,b,y\nTRUE,no,x\nfalse,Yes,z\n")
+    assert table.X.to_numpy().tolist() == [[1, 0], [0, 1]]
 
 
 def test_uci_identifier_without_a_header_is_left_out(read):

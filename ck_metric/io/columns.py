@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from ck_metric.io.numbers import (
     TRUTH,
+    YES_OR_NO,
     Cells,
     as_texts,
     is_missing,
@@ -103,7 +104,7 @@ def find_unit(cells: Cells) -> str | None:
         return ""
     sample = _sample(cells)
     if sample and all(cell.strip().lower() in TRUTH for cell in sample):
-        return ""
+        return YES_OR_NO
     numbers = (split_number(cell) for cell in sample if not _DATE.match(cell.strip()))
     units = Counter(parts[3] for parts in numbers if parts)
     unit, count = units.most_common(1)[0] if units else ("", 0)
@@ -187,21 +188,22 @@ def choose_features(
     note: Note,
 ) -> list[int]:
     """Return the candidates that are features, or in `keep`; note the rest."""
-    features = []
+    features, has_names = [], any(header.given)
     left_out: dict[str, list[str]] = defaultdict(list)
     doubtful: dict[str, list[str]] = defaultdict(list)
     for at in candidates:
         given, name, cells = header.given[at], header.names[at], columns[at]
         if at in keep:
             features.append(at)
-        elif at == 0 and not given and any(header.given) and _sample(cells):
+        elif at == 0 and not given and has_names and _sample(cells):
             left_out["an unnamed index"].append(name)
         elif reason := reason_to_leave_out(given, cells, at == 0):
             if given or _sample(cells):
                 left_out[reason].append(name)
         else:
             features.append(at)
-            if doubt := _doubt(cells):
+            stray = not given and has_names
+            if doubt := "stray, having no name" if stray else _doubt(cells):
                 doubtful[doubt].append(name)
     for reason, names in left_out.items():
         numeric = reason != "text" and not reason.startswith("no values")

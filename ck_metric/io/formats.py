@@ -118,7 +118,7 @@ def _parquet_grid(stream: IO[bytes]) -> Grid:
     check_width(len(names))
 
     def blocks() -> Iterator[Block]:
-        done, step = 0, max(20, BLOCK_CELLS // max(len(names), 1))
+        done, step = 0, max(100, BLOCK_CELLS // max(len(names), 1))
         with refusing_damage("The Parquet file cannot be read."):
             for batch in filter(len, file.iter_batches(step, use_threads=False)):
                 lines = list(range(done + 1, done + len(batch) + 1))
@@ -148,7 +148,7 @@ def _array_grid(arrays: dict[str, NDArray[Any]]) -> Grid:
     ]
     vectors.sort(key=lambda name: name in ("y", "label", "labels", "target"))
     columns = [*X.T, *(arrays[name].ravel() for name in vectors)]
-    step = max(20, BLOCK_CELLS // max(len(columns), 1))
+    step = max(100, BLOCK_CELLS // max(len(columns), 1))
     blocks = (
         Block(
             list(range(start + 1, min(start + step, len(X)) + 1)),

@@ -10,9 +10,9 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 
-from .numbers import Cells, is_missing, is_number
+from .numbers import Cells, is_missing, is_number, parse_number
 from ck_metric.io.text import (
     MAX_CELL_CHARACTERS,
     MAX_COLUMNS,
@@ -21,8 +21,8 @@ from ck_metric.io.text import (
     shown,
 )
 
-# %% ../../nbs/io/06_layout.ipynb #e101e039
-BLOCK_CELLS = 250_000
+# %% ../../nbs/io/06_layout.ipynb #cbb45f7d
+BLOCK_CELLS = 100_000
 LABEL_NAMES = frozenset("label labels class classes target y species category".split())
 
 
@@ -74,6 +74,20 @@ def _is_word(cell: str) -> bool:
     return not is_missing(cell) and not is_number(cell)
 
 
+def _is_units(row: list[str], body: list[list[str]], numeric: list[int]) -> bool:
+    if any(map(is_number, row)):
+        return False
+    labels = [at for at, cell in enumerate(row) if cell.strip() and at not in numeric]
+    if any(
+        other[at : at + 1] == [row[at]]
+        for other in body
+        if other is not row
+        for at in labels
+    ):
+        return False
+    return any(map(_is_word, _cells_at(row, numeric))) or not "".join(row).strip("- ")
+
+
 def _is_numeric_header(rows: list[Row], numeric: list[int]) -> bool:
     (line, first), body = rows[0], [cells for _, cells in rows[1:]]
     names = [cell.strip() for cell in first if cell.strip()]
@@ -85,8 +99,14 @@ def _is_numeric_header(rows: list[Row], numeric: list[int]) -> bool:
     if any(text and text in below[at] for at, text in texts.items()):
         return False
     words = {at: text for at, text in texts.items() if not is_missing(text)}
+    scale = [parse_number(name) for name in counting]  # of years, say
+    evenly = (
+        len(scale) > 2
+        and scale[0] > 100
+        and len({b - a for a, b in pairwise(scale)} - {0}) == 1
+    )
     for at, word in words.items():
-        if at in numeric or word.lower() in LABEL_NAMES:
+        if evenly or at in numeric or word.lower() in LABEL_NAMES:
             return True
     for at, word in words.items():
         if len(body) >= 10 and min(below[at].values(), default=0) > 2:
@@ -110,35 +130,45 @@ def find_header(
         numbers = sum(map(is_number, _cells_at(row, numeric)))
         return 2 * numbers > len(numeric) and 2 * _extent(row) > width
 
-    def names_in(row: list[str]) -> int:
-        words = any(map(_is_word, _cells_at(row, numeric) if numeric else row))
-        return len({cell.strip() for cell in row} - {""}) if words else 0
+    def has_names(row: list[str]) -> bool:
+        return any(map(_is_word, _cells_at(row, numeric) if numeric else row))
 
     start = next((at for at, row in enumerate(rows) if is_data(row)), 1)
+    named = [at for at in range(start) if has_names(rows[at])]
     wide = [
-        at for at in range(start) if names_in(rows[at]) and len(rows[at]) >= width - 1
+        at
+        for at in named
+        if len(rows[at]) >= width - 1 and 2 * sum(map(bool, rows[at])) > width
     ]
-    wide = [at for at in wide if 2 * sum(map(bool, rows[at])) > width]
-    if header is False or not wide:
-        # Rows with gaps are data too, though they have too few numbers to show it.
-        while start and len(rows[start - 1]) >= width and not names_in(rows[start - 1]):
-            if (
-                not any(map(is_number, rows[start - 1]))
-                and _extent(rows[start - 1]) < 2
-            ):
-                break
-            start -= 1
-        start = min(start, len(rows) - 1)
-        if header is None and (header := _is_numeric_header(head[start:], numeric)):
-            note(f"Line {head[start][0]} was read as the header; see --no-header.")
-        return (start, start + 1) if header else (None, start)
-    # Of two full rows, the names are the longer and the units the shorter.
-    at = max(wide, key=lambda at: (names_in(rows[at]), len("".join(rows[at]))))
-    if at + 1 < start and not any(map(is_number, rows[at + 1])):
-        if names_in(rows[at + 1]) or not "".join(rows[at + 1]).strip("- "):
+    if header is not False and wide:
+
+        def merit(at: int) -> tuple[int, bool]:
+            joined = at + 1 == len(head) or head[at + 1][0] == head[at][0] + 1
+            return len(set(filter(_is_word, rows[at]))), joined
+
+        at = max(wide, key=merit)  # the first of equals: units come after names
+        if at + 1 < start and _is_units(rows[at + 1], body, numeric):
             note(f"Line {head[at + 1][0]}, under the header, was skipped as units.")
             return at, at + 2
-    return at, at + 1
+        return at, at + 1
+    # Rows with gaps are data too, though they have too few numbers to show it.
+    while start and start - 1 not in named and len(rows[start - 1]) >= width:
+        if not any(map(is_number, rows[start - 1])) and _extent(rows[start - 1]) < 2:
+            break
+        start -= 1
+    start = min(start, len(rows) - 1)
+    if header is None and _is_numeric_header(head[start:], numeric):
+        note(f"Line {head[start][0]} was read as the header; see --no-header.")
+        return start, start + 1
+    if header:
+        return start, start + 1
+    if header is None and start and sum(map(_is_word, rows[start - 1])) > 1:
+        raise ValueError(
+            f"Line {head[start - 1][0]} has {_extent(rows[start - 1])} names for rows "
+            f"of {width} cells. Do cells hold the delimiter, as with decimal commas "
+            "that are not quoted? If that line is a title, pass --no-header."
+        )
+    return None, start
 
 # %% ../../nbs/io/06_layout.ipynb #baf96612
 _TOTAL = re.compile(
@@ -150,26 +180,29 @@ def _first_cell(cells: list[str]) -> str:
     return next(filter(None, map(str.strip, cells)))
 
 
+def _total_words(cells: list[str]) -> set[str]:
+    last = cells[-1].strip()  # where labels stand, "average" is likelier a class
+    ends = (_first_cell(cells), last if "total" in last.lower() else "")
+    return set(filter(_TOTAL.fullmatch, ends))
+
+
 def _without_foot(rows: Iterable[Row], width: int, note: Note) -> Iterator[Row]:
     held: deque[Row] = deque()
     openers: set[str] = set()
     for row in rows:
         held.append(row)
         if len(held) > 5:
-            if _TOTAL.fullmatch(first := _first_cell(held[0][1])):
-                openers.add(first)
+            openers.update(_total_words(held[0][1]))
             yield held.popleft()
     while len(held) > 1:
         line, cells = held[-1]
-        first = _first_cell(cells)
-        earlier = openers.union(_first_cell(row) for _, row in list(held)[:-1])
-        filled = sum(bool(cell.strip()) for cell in cells)
-        total = _TOTAL.fullmatch(first) and first not in earlier
-        words = sum(map(_is_word, cells))
-        remark = filled == words and 2 * filled < width and cells[0].strip()
-        if not (remark or (total and words == 1)):
+        earlier = openers.union(*(_total_words(row) for _, row in list(held)[:-1]))
+        words = [cell.strip() for cell in cells if _is_word(cell)]
+        total = len(words) == 1 and _total_words(cells) - earlier
+        prose = len(words) == _extent(cells) < width / 2 and " " in words[0]
+        if not (total or prose):
             break
-        note(f"Line {line}, {shown(first)}, was skipped as a total or a footnote.")
+        note(f"Line {line}, {shown(words[0])}, was skipped as a total or a footnote.")
         held.pop()
     yield from held
 
@@ -195,7 +228,7 @@ def in_blocks(rows: Iterable[Row], width: int, ragged: bool = False) -> Iterator
         lines.append(line)
         table.append(cells)
         size += width + length // 64
-        if size >= BLOCK_CELLS and (len(lines) >= 20 or size >= 8 * BLOCK_CELLS):
+        if size >= BLOCK_CELLS and (len(lines) >= 200 or size >= 10 * BLOCK_CELLS):
             yield Block(lines, list(zip(*table, strict=True)))
             lines, table, size = [], [], 0
     if lines:

@@ -29,6 +29,7 @@ from ck_metric.io.columns import (
 from .formats import open_grid
 from .layout import LABEL_NAMES, Block, Grid
 from ck_metric.io.numbers import (
+    YES_OR_NO,
     Cells,
     as_texts,
     find_decimal_mark,
@@ -118,7 +119,7 @@ class _Reader:
                     )
         self.units = [find_unit(first.columns[at]) or "" for at in self.features]
         for name, unit in zip(self.names, self.units, strict=True):
-            if unit:
+            if unit not in ("", YES_OR_NO):
                 note(f"Read {shown(name)} as numbers, in the unit {shown(unit)}.")
 
     def _positions(self, columns: _Columns) -> set[int]:
