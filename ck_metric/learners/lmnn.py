@@ -5,19 +5,25 @@
 # %% auto #0
 __all__ = ['CKLMNN', 'LMNN']
 
-# %% ../../nbs/learners/05_lmnn.ipynb #363f1cc0
+# %% ../../nbs/learners/05_lmnn.ipynb #4f992686
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from .._jit import Floats, Ints
+from .._threads import Workers
 from .._validation import as_tuples, as_weights, check_parameter
 from .base import FlatMixin
 from .iterative import MetricLearner
-from .training import InMemory
+from .training import InMemory, TrainingSet
 from ..optim.blocks import first_copies
 from ..optim.margin import MarginLoss, TripletLoss
+from ..optim.models import Factors
+from ..optim.objective import Loss
+from ..optim.paper import Lift, RootModel, descend, paper_start
+from ..optim.solver import Solution
 
 # %% ../../nbs/learners/05_lmnn.ipynb #084859bb
 class _MarginLearner(MetricLearner):
@@ -57,7 +63,7 @@ class _MarginLearner(MetricLearner):
     @property
     def _spacing(self) -> float:  # type: ignore[override]
         loss = self.make_loss()
-        return 4.0 * loss.margin ** (2 if loss.plain else 1)
+        return 1.3 * loss.margin ** (2 if loss.plain else 1)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -99,13 +105,15 @@ class CKLMNN(_MarginLearner):
         by Euclidean distance on the standardised rows.
     solver : {"lbfgs", "paper"}, default="lbfgs"
         `"paper"` runs Algorithm 2 on Equation 24: plain distances, fixed targets, no
-        regularizer, and k = 3 unless `curvature` is a number.
+        regularizer, k = 3 unless `curvature` is a number, and G⁺ as the default start.
 
     Attributes
     ----------
     targets_ : array of shape (rows, n_neighbors)
         Each training row's final targets, or -1 where its class has too few rows.
     """
+
+    solver: str
 
     def __init__(
         self,
@@ -131,6 +139,42 @@ class CKLMNN(_MarginLearner):
         verbose: int = 0,
     ) -> None:
         self._remember(locals())
+
+    def make_loss(self) -> MarginLoss:
+        """Return the large-margin loss."""
+        check_parameter("solver", self.solver, choices=("lbfgs", "paper"))
+        loss = super().make_loss()
+        return (
+            replace(loss, plain=True, retarget=False)
+            if self.solver == "paper"
+            else loss
+        )
+
+    def _start(self, data: TrainingSet, rng: np.random.Generator, init: Any) -> Factors:
+        if self.solver != "paper":
+            return super()._start(data, rng, init)
+        return paper_start(
+            init, self.curvature, self.n_components, data.frame, data.sample, rng
+        )
+
+    def _solve(
+        self,
+        data: TrainingSet,
+        loss: Loss,
+        start: Factors,
+        workers: Workers,
+        report: Callable[[float], None],
+        share: float,
+    ) -> tuple[Factors, Solution]:
+        if self.solver != "paper":
+            return super()._solve(data, loss, start, workers, report, share)
+        lift = Lift(start)
+        objective = data.objective(RootModel(lift), loss, workers)
+        solution = descend(objective, lift.origin, self.max_iter, self.tol, report)
+        end = (1 - share) * lift.origin.ravel() + share * solution.parameters
+        if share < 1:
+            solution.losses[-1] = objective.refresh(end).loss
+        return lift.factors(end), solution
 
 
 class LMNN(FlatMixin, _MarginLearner):

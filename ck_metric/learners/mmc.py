@@ -32,6 +32,8 @@ from ..optim.blocks import first_copies
 from ..optim.conditioning import AnchoredModel, choose_alpha
 from ..optim.models import Chart, CurvedModel, Factors
 from ..optim.objective import Loss, Scene
+from ..optim.paper import Lift, paper_start
+from ..optim.paper_ascent import ascend
 from ..optim.ratio import Pairs, RatioLoss
 from ..optim.solver import Solution, solve
 from ..optim.starts import contained
@@ -106,7 +108,7 @@ class _PairLearner(MetricLearner):
         solution.losses[-1] = (
             data.objective(model, loss, workers).refresh(chart.origin).loss
         )
-        if fixed and self.curvature != 0:
+        if (fixed and self.curvature != 0) or getattr(self, "solver", "") == "paper":
             return factors, solution
         scene = Scene(
             block, model.embed(chart.origin, block.rows, workers).parts, workers, 0
@@ -160,8 +162,8 @@ class CKMMC(_PairLearner):
         How many pairs of each kind `fit` draws from the labels. The default is 16,384,
         or two for each row if that is more. Up to 256 rows, that is all pairs.
     solver : {"lbfgs", "paper"}, default="lbfgs"
-        `"paper"` runs Algorithm 1 on Equation 18, without `alpha`. The similar
-        distances then sum to 1.
+        `"paper"` runs Algorithm 1 on Equation 18, without `alpha`, from G⁺ by default,
+        and with k = 3 unless `curvature` is a number. Similar distances then sum to 1.
     random_state : int, RandomState or Generator, default=0
         Seeds the pairs, the held-out rows and a random start.
 
@@ -203,6 +205,13 @@ class CKMMC(_PairLearner):
         others.alpha = 0.0  # the shared check knows only numbers
         _PairLearner._check_parameters(others)
 
+    def _start(self, data: TrainingSet, rng: np.random.Generator, init: Any) -> Factors:
+        if self.solver != "paper":
+            return super()._start(data, rng, init)
+        return paper_start(
+            init, self.curvature, self.n_components, data.frame, data.sample, rng
+        )
+
     def _minimise(
         self,
         data: TrainingSet,
@@ -213,6 +222,12 @@ class CKMMC(_PairLearner):
         share: float,
         resumed: bool,
     ) -> tuple[Factors, Solution]:
+        if self.solver == "paper":
+            lift, pairs = Lift(start), loss.pairs(data.sample)
+            task = lift.apply(data.sample.rows), pairs, lift.origin, lift.radius
+            solution = ascend(*task, self.max_iter, self.tol, report)
+            self.alpha_, self.validation_scores_ = 0.0, list[tuple[float, float]]()
+            return lift.factors(solution.parameters), solution
         first = start
         if resumed:
             first = self._start(data, np.random.default_rng(loss.seed), self.init)
