@@ -291,6 +291,12 @@ def test_slips_in_labels_get_a_warning():
             check_classes(pd.Series(labels, name="y"))
 
 
+def test_nearly_a_class_for_each_row_gets_a_warning():
+    proline = ck.datasets.load("wine", as_frame=True)[0]["proline"]
+    with pytest.warns(UserWarning, match="121 classes in 178 rows.*--label"):
+        check_classes(proline.astype(str))
+
+
 def test_missing_cells_are_imputed_or_dropped_and_counted(read):
     text = "a,b,y\n1,10,x\n?,20,x\n5,,z\n6,40,z\n7,50,\n"
     with pytest.warns(TableWarning, match="median: 2"):

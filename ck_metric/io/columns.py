@@ -250,6 +250,9 @@ def check_classes(labels: "pd.Series[Any]") -> None:
             f"The label column {name} has {len(classes):,} different values in "
             f"{len(labels):,} rows, like measurements or names, not classes. {advice}"
         )
+    if len(labels) >= 20 and len(classes) > len(labels) / 2:
+        message = f"{name} has {len(classes):,} classes in {len(labels):,} rows."
+        warnings.warn(f"{message} {advice}", stacklevel=2)
     if alike := _respellings(labels):
         message = f"Labels are text, so {listed(alike)} are all different classes."
         warnings.warn(message, stacklevel=2)
