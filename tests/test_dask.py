@@ -1,0 +1,210 @@
+"""Fits, predictions and commands on Dask, with and without a cluster."""
+
+import json
+import os
+import signal
+import time
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.neighbors import KNeighborsClassifier
+
+import ck_metric as ck
+from ck_metric.cli import main
+from ck_metric.learners.partitioned import partitioned
+from ck_metric.optim.distributed import DistributedObjective
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        local_directory=tmp_path_factory.mktemp("dask"),
+    ) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(2, timeout=120)
+        yield client
+
+
+@pytest.fixture(scope="module")
+def letter():
+    X, y = ck.datasets.load("letter")
+    return X[:8000], y[:8000], X[8000:], y[8000:]
+
+
+@pytest.fixture(scope="module")
+def wine():
+    return ck.datasets.load("wine")
+
+
+def accuracy(learner, X, y, X_test, y_test):
+    vote = KNeighborsClassifier(3, algorithm="brute").fit(learner.transform(X), y)
+    return vote.score(learner.transform(X_test), y_test)
+
+
+@pytest.fixture(scope="module")
+def in_memory(letter):
+    return accuracy(ck.CKLMNN(search=4000, random_state=0).fit(*letter[:2]), *letter)
+
+
+def tasks_done(client):
+    return client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+@pytest.mark.parametrize("by_class", [False, True])
+def test_accuracy_is_that_of_the_same_fit_in_memory(
+    client, letter, in_memory, by_class
+):
+    X, y = letter[:2]
+    order = np.argsort(y) if by_class else np.arange(len(y))
+    lazy = da.from_array(X[order], (500, -1)), da.from_array(y[order], 700)
+    before = tasks_done(client)
+    learner = ck.CKLMNN(search=4000, random_state=0).fit(*lazy)
+    assert accuracy(learner, *letter) >= in_memory - 0.005
+    assert all(count > before[name] for name, count in tasks_done(client).items())
+    deadline = time.monotonic() + 30
+    while any(client.has_what().values()):
+        assert time.monotonic() < deadline, "The fit left data on the workers."
+        time.sleep(0.05)
+
+
+def test_a_lost_worker_changes_nothing(client, letter, monkeypatch):
+    X, y = da.from_array(letter[0][:2000], (300, -1)), letter[1][:2000]
+    learner = ck.CKLMNN(search=500, tol=0.02, random_state=0)
+    undisturbed = clone(learner).fit(X, y)
+    shares, calls, killed = DistributedObjective._shares, [], []
+
+    def lose_a_worker(self, *arguments):
+        calls.append(None)
+        if len(calls) == 4:
+            held = client.has_what()
+            fullest = max(held, key=lambda name: len(held[name]))
+            assert held[fullest]
+            killed.append(client.run(os.getpid)[fullest])
+            os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
+        return shares(self, *arguments)
+
+    monkeypatch.setattr(DistributedObjective, "_shares", lose_a_worker)
+    learner.fit(X, y)
+    assert killed and killed[0] not in client.run(os.getpid).values()
+    assert learner.loss_curve_ == undisturbed.loss_curve_
+    assert learner.metric_ == undisturbed.metric_
+
+
+def test_transform_and_predict_work_by_partition(client, wine):
+    X, y = wine
+    lazy = da.from_array(X, ((100, 0, 78), 5))
+    classifier = ck.CKNeighborsClassifier(ck.CKLMNN(), n_neighbors=3).fit(X, y)
+    for method in (classifier.learner_.transform, classifier.predict_proba):
+        assert isinstance(method(lazy), da.Array)
+        assert_allclose(method(lazy).compute(), method(X), atol=1e-12)
+    assert_array_equal(classifier.predict(lazy).compute(), classifier.predict(X))
+
+
+def test_bad_rows_are_named_by_the_worker_that_finds_them(client, wine):
+    X = wine[0].copy()
+    X[107, 4] = np.nan
+    with pytest.raises(ValueError, match="Partition 2 of X .*column 4, first at row 7"):
+        ck.LMNN().fit(da.from_array(X, (50, -1)), wine[1])
+
+
+def test_evaluate_on_a_scheduler(client, capsys):
+    command = ["evaluate", "wine", "--folds", "3", "--json"]
+    scores, before = [], sum(tasks_done(client).values())
+    for where in ([], ["--scheduler", client.scheduler.address]):
+        assert main(command + where) == 0
+        scores.append(
+            [r["scores"] for r in json.loads(capsys.readouterr().out)["results"]]
+        )
+    assert scores[0] == scores[1]
+    assert sum(tasks_done(client).values()) > before
+
+
+def test_reproduce_on_a_scheduler(client, tmp_path):
+    before = sum(tasks_done(client).values())
+    command = ["reproduce", "table2", "--quick", "--dataset", "iris"]
+    command += ["--cell-minutes", "0.002", "--out", str(tmp_path)]
+    assert main([*command, "--scheduler", client.scheduler.address]) == 0
+    results = json.loads((tmp_path / "results.json").read_text())["results"]
+    assert {"lmnn", "ck-lmnn"} <= {record["method"] for record in results}
+    assert sum(tasks_done(client).values()) > before
+
+
+# The rest run on Dask's local threads.
+
+
+def test_every_row_is_in_one_block_with_its_own_label(letter):
+    order = np.argsort(letter[1][:3000])
+    X, y = letter[0][order] + 1e-6 * order[:, None], letter[1][order]
+    lazy = da.from_array(X, ((1000, 0, 1, 1999), 7)), da.from_array(y, 450)
+    with partitioned(ck.LMNN(), *lazy, 700, False, np.random.default_rng(0)) as data:
+        blocks = [held.block for held in dask.compute(*data.blocks)]
+    assert sorted(np.concatenate([b.origin for b in blocks])) == list(range(3000))
+    assert_allclose(data.frame.moments.std, X.std(axis=0))
+    for block in blocks:
+        assert_array_equal(np.unique(y)[block.labels], y[block.origin])
+        assert_array_equal(block.rows, data.frame.apply(X[block.origin]))
+        assert len(set(block.labels)) == 26
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "learner",
+    [ck.LMNN(), ck.CKLMNN(curvature="hyperbolic"), ck.CKNCA(), ck.CKProduct()],
+    ids=repr,
+)
+def test_one_block_is_the_fit_in_memory(wine, learner):
+    X, y = wine
+    learner = clone(learner).set_params(max_iter=4, random_state=0)
+    expected = clone(learner).fit(X, y).loss_curve_
+    assert_allclose(learner.fit(da.from_array(X, 40), y).loss_curve_, expected, 1e-6)
+
+
+def test_dataframes_keep_their_names_and_may_have_unknown_lengths(wine):
+    frame = pd.DataFrame(wine[0]).add_prefix("x").assign(label=wine[1])
+    lazy = dd.from_pandas(frame, npartitions=4).query("x0 > 12")
+    X = frame.query("x0 > 12").drop(columns="label")
+    learner = ck.LMNN().fit(lazy[list(X)], lazy["label"])
+    assert list(learner.feature_names_in_) == list(X)
+    result = learner.transform(lazy[list(X)])
+    expected = learner.transform(X)
+    learner.fit(X[:100], wine[1][:100])  # a later fit must not change a lazy result
+    assert_allclose(result.compute(), expected, atol=1e-12)
+    with pytest.raises(ValueError, match="feature names"):
+        learner.transform(lazy[list(X)[::-1]]).compute()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda X, y: (X, y[:-1]), "178 rows, but y has 177"),
+        (lambda X, y: (X, da.from_array(y[:-1], 50)), "178 rows, but y has 177"),
+        (lambda X, y: (X, None), "requires y"),
+        (lambda X, y: (X, da.zeros(178, chunks=50)), "2 classes or more"),
+        (lambda X, y: (X, X[:, 0]), "continuous"),
+        (lambda X, y: (X[:, 0], y), "2D"),
+        (lambda X, y: (X[:0], y[:0]), "0 rows"),
+    ],
+)
+def test_bad_input(wine, change, message):
+    with pytest.raises(ValueError, match=message):
+        ck.LMNN().fit(*change(da.from_array(wine[0], (50, -1)), wine[1]))
