@@ -105,7 +105,9 @@ def test_threads_and_row_order_change_nothing(ordered):
     index = PointIndex(points, labels=labels, ordered=ordered)  # a false promise
     options = {"labels": labels, "among": "other"}
     radii = rng.uniform(0, 0.5, 2500)
-    serial = index.nearest(points, 3, **options) + index.within(points, radii, **options)
+    serial = index.nearest(points, 3, **options) + index.within(
+        points, radii, **options
+    )
     with open_workers(3) as workers:
         options["workers"] = workers
         threaded = index.nearest(points.copy(), 3, **options)

@@ -98,7 +98,7 @@ def _class_edges(sorted_labels: Ints) -> Ints:
 
 def spatial_order(points: Floats, labels: Ints | None = None) -> Ints:
     """Find a permutation under which runs of rows are compact, class by class."""
-    points = np.require(points, np.float64, "CW")
+    points = np.require(points, np.float64, ["C", "W"])
     length, width = points.shape
     edges: Ints
     if labels is None:

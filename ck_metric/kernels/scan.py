@@ -139,7 +139,8 @@ def _plan_route(
             bucket = key_bits[panel] >> 20 & _BUCKETS - 1
             block.route[buckets[bucket]] = panel
             buckets[bucket] += 1
-    return buckets[_BUCKETS]
+    stops: int = buckets[_BUCKETS]
+    return stops
 
 # %% ../../nbs/kernels/12_scan.ipynb #49523918
 @inlined

@@ -26,7 +26,7 @@ _NOBODY = np.iinfo(np.int32).max  # loses every tie
 
 
 def _one_per_row(values: object, length: int, dtype: type, name: str) -> Any:
-    array: Any = np.require(np.asarray(values), dtype, "CW")
+    array: Any = np.require(np.asarray(values), dtype, ["C", "W"])
     if array.shape != (length,):
         raise ValueError(f"{name} must have shape ({length},); got {array.shape}.")
     return array
@@ -55,7 +55,7 @@ class PointIndex:
         ordered: bool = False,
     ) -> None:
         self._given = points
-        points = np.require(points, np.float64, "CW")
+        points = np.require(points, np.float64, ["C", "W"])
         length, width = points.shape
         if length >= _NOBODY:
             raise ValueError(f"An index holds under {_NOBODY:,} rows; got {length:,}.")
@@ -79,7 +79,7 @@ class PointIndex:
     def _check(
         self, queries: Floats, labels: Ints | None, among: str
     ) -> tuple[Floats, Ints]:
-        queries = np.require(queries, np.float64, "CW")
+        queries = np.require(queries, np.float64, ["C", "W"])
         if queries.shape[1:] != self._signature.shape:
             raise ValueError(
                 f"Queries must have {len(self._signature)} columns; "

@@ -10,7 +10,7 @@ __all__ = ['LANES', 'Singles', 'lowest_bit', 'inlined', 'tile']
 # mypy: disable-error-code="no-untyped-call, untyped-decorator, attr-defined"
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -36,9 +36,10 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _lanes = _Lanes("Lanes")
+_intrinsic: Callable[[Any], Any] = intrinsic  # its callers omit the first argument
 
-# %% ../../nbs/kernels/10_simd.ipynb #200fa903
-@intrinsic
+# %% ../../nbs/kernels/10_simd.ipynb #f7a07ded
+@_intrinsic
 def _load(_: Any, panels: Any, panel: Any, column: Any) -> Any:
     """Fetch `panels[panel, column, :]`."""
     if panels != types.float32[:, :, ::1]:
@@ -61,7 +62,7 @@ def _load(_: Any, panels: Any, panel: Any, column: Any) -> Any:
     return _lanes(panels, types.intp, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def _splat(_: Any, value: Any) -> Any:
     """Copy one number into every lane."""
 
@@ -73,7 +74,7 @@ def _splat(_: Any, value: Any) -> Any:
     return _lanes(types.float32), emit
 
 
-@intrinsic
+@_intrinsic
 def _multiply_add(_: Any, left: Any, right: Any, total: Any) -> Any:
     """Compute `left * right + total`, in one instruction where there is one."""
 
@@ -84,7 +85,7 @@ def _multiply_add(_: Any, left: Any, right: Any, total: Any) -> Any:
     return _lanes(_lanes, _lanes, _lanes), emit
 
 
-@intrinsic
+@_intrinsic
 def _not_above(_: Any, left: Any, right: Any) -> Any:
     """Set one bit for each lane in which `left > right` is false, as it is for NaN."""
 
@@ -95,7 +96,7 @@ def _not_above(_: Any, left: Any, right: Any) -> Any:
     return types.int64(_lanes, _lanes), emit
 
 
-@intrinsic
+@_intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """Find the position of the lowest set bit of a non-zero integer."""
 
@@ -109,7 +110,8 @@ def inlined(function: _F) -> _F:
     """Compile a function only as a part of the kernels that call it."""
     regroup = {"reassoc", "contract", "nsz"}
     options = {"forceinline": True, "error_model": "numpy", "fastmath": regroup}
-    return cast(_F, register_jitable(**options)(function))
+    register_jitable(**options)(function)
+    return function
 
 # %% ../../nbs/kernels/10_simd.ipynb #3da1d163
 @inlined
