@@ -10,8 +10,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from joblib import cpu_count
-
 from benchmarks.data import MissingDataError
 from benchmarks.harness import FOLDER, Bench
 from benchmarks.jobs import JOBS
@@ -28,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("jobs", nargs="*", help=f"any of {', '.join(JOBS)}; all by default")
-    add("--cores", type=int, default=cpu_count(), help="threads for every library")
+    add("--cores", type=int, help="threads for every library; all by default")
     add("--peers", type=Path, help="a virtual environment that already has peers.txt")
     add("--timeout", type=float, default=180, help="seconds before a peer is stopped")
     add("--smoke", action="store_true", help="check the jobs on tiny data")
@@ -36,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(JOBS):
         parser.error(f"no job is named {unknown.pop()!r}; try {', '.join(JOBS)}")
-    if options.cores < 1 or options.timeout <= 0:
+    if (options.cores is not None and options.cores < 1) or options.timeout <= 0:
         parser.error("--cores and --timeout must be positive")
     if options.peers and not (options.peers / "bin" / "python").exists():
         parser.error(f"{options.peers} has no bin/python")

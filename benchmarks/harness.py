@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 
 from benchmarks.tasks import Record
 
@@ -64,7 +65,7 @@ class Bench:
     def __init__(
         self,
         scratch: Path,
-        cores: int,
+        cores: int | None = None,
         peers: Path | None = None,
         timeout: float = 180,
         smoke: bool = False,
@@ -75,10 +76,12 @@ class Bench:
             timeout,
             smoke,
         )
-        self.cores = cores
+        self.cores = cores or cpu_count()
         limits = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
         self.environment = {"NUMBA_CACHE_DIR": str(scratch / "kernels"), **os.environ}
-        self.environment |= dict.fromkeys(limits, str(cores))
+        self.environment |= dict.fromkeys(limits, str(self.cores))
+        if smoke:
+            self.environment["BENCHMARK_RUNS"] = "1"
         self._numbers = count()
         self._fits: dict[str, Fit] = {}
         self._compiled: set[str] = set()
@@ -153,7 +156,7 @@ class Bench:
 
 def accuracy(split: str, output: str) -> float:
     """Score predictions, or transformed rows by one 3-NN rule for all learners."""
-    from ck_metric import CKNeighborsClassifier
+    from ck_metric.neighbors.classifier import CKNeighborsClassifier
 
     with np.load(split) as truth, np.load(output) as result:
         predicted = result.get("predicted")

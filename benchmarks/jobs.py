@@ -93,7 +93,7 @@ def nca(bench: Bench) -> Figures:
     """
     folds = [data.uci(bench, "segmentation", k) for k in range(2 if bench.smoke else 5)]
     ours, peer = bench.fit("CKNCA", *folds), bench.fit("scikit-learn NCA", *folds)
-    times = np.mean(ours.times), np.mean(peer.times)
+    times = sum(ours.times) / len(folds), sum(peer.times) / len(folds)
     what, detail = "CKNCA on segmentation", "{:.3g} s against {:.3g} s".format(*times)
     yield figure(
         f"{what}: speed against scikit-learn's NCA",
@@ -229,22 +229,18 @@ def scaling(bench: Bench) -> Figures:
 
 
 def blocks(bench: Bench) -> Figures:
-    """What `search="blocks"` costs: `CKLMNN` with it, against `search="exact"`."""
-    splits = {
-        "letter": data.uci(bench, "letter", 0),
-        "60,000 synthetic rows": data.mixture(bench, 60_000, most=10**6),
-    }
-    for name, split in splits.items():
-        exact, rough = (
-            bench.fit("CKLMNN", split, search=s) for s in ("exact", "blocks")
-        )
-        change = rough.accuracy - exact.accuracy
-        yield figure(
-            f"Change in accuracy on {name}",
-            change,
-            "points",
-            f"{rough}, against {exact}",
-        )
+    """The cost of searching within blocks: `CKLMNN` against `search="exact"`.
+
+    Letter would fit in one block of the default size, so it is cut in four.
+    """
+    cases = [
+        ("letter", data.uci(bench, "letter", 0), bench.size(18_000) // 4),
+        ("100,000 synthetic rows", data.mixture(bench, 100_000, most=10**6), "blocks"),
+    ]
+    for name, split, search in cases:
+        exact, rough = (bench.fit("CKLMNN", split, search=s) for s in ("exact", search))
+        change, detail = rough.accuracy - exact.accuracy, f"{rough}, against {exact}"
+        yield figure(f"Change in accuracy on {name}", change, "points", detail)
 
 
 def wide(bench: Bench) -> Figures:
@@ -345,17 +341,20 @@ def search(bench: Bench) -> Figures:
 def approximate(bench: Bench) -> Figures:
     """Approximate search: the 10 nearest of a million rows, for 10,000 new queries.
 
-    The rows have 32 features, and form 100 overlapping clusters near a subspace of 16
-    dimensions. The speed is that of the queries, once the index is built.
+    The rows form 100 overlapping clusters near a subspace of 16 dimensions. Indexes
+    are fitted with `recall=0.96`. The speed is that of the queries alone.
     """
-    split = data.embeddings(bench, 10**6, 32)
-    for geometry, algorithms in ("elliptic", ["ivf", "hnsw"]), ("hyperbolic", ["ivf"]):
-        runs = bench.run(
-            "approximate_search", split=split, geometry=geometry, algorithms=algorithms
-        )
+    for width, geometry, algorithms in [
+        (32, "elliptic", ["ivf", "hnsw"]),
+        (32, "hyperbolic", ["ivf"]),
+        (128, "elliptic", ["ivf"]),
+    ]:
+        task = {"geometry": geometry, "algorithms": algorithms}
+        split = data.embeddings(bench, 10**6, width)
+        runs = bench.run("approximate_search", False, split=split, **task)
         exact = runs.pop("exact")["seconds"]
         for name, run in runs.items():
-            what = f"{name}, {geometry}"
+            what = f"{name}, {width} features, {geometry}"
             yield figure(
                 f"{what}: recall",
                 100 * run["recall"],

@@ -19,3 +19,19 @@ def describe(figure: Record) -> tuple[str, ...]:
     )
     verdict = {True: "met", False: "missed", None: ""}[figure["met"]]
     return figure["what"], measured, target, verdict, figure["detail"]
+
+
+def table(figures: list[Record]) -> str:
+    """Lay out figures in Markdown, with the misses in bold."""
+    rows = [COLUMNS, ("---", "--:", "--:", "-", "---"), *map(describe, figures)]
+    text = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return text.replace("| missed |", "| **missed** |")
+
+
+def setting(record: Record) -> str:
+    """Say on what hardware, and with what libraries, a job ran."""
+    facts = record["setting"]
+    versions = ", ".join(map(" ".join, sorted(facts["versions"].items())))
+    return (
+        f"{facts['processor']}, {facts['system']}, cores: {facts['cores']}; {versions}"
+    )

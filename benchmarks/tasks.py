@@ -19,6 +19,7 @@ import numpy as np
 
 Record = dict[str, Any]
 CORES = int(os.environ.get("OMP_NUM_THREADS", "1"))
+RUNS = int(os.environ.get("BENCHMARK_RUNS", "5"))
 
 
 def peak_megabytes() -> float:
@@ -32,9 +33,9 @@ def peak_megabytes() -> float:
 def best_time(
     action: Callable[..., Any], *arguments: Any, patience: float = 2
 ) -> float:
-    """Return the fastest of five runs, or of those begun within `patience` seconds."""
+    """Time `RUNS` runs, or those begun within `patience` seconds; return the best."""
     times: list[float] = []
-    while not times or (len(times) < 5 and sum(times) < patience):
+    while not times or (len(times) < RUNS and sum(times) < patience):
         start = time.perf_counter()
         action(*arguments)
         times.append(time.perf_counter() - start)
@@ -61,7 +62,7 @@ def make_learner(name: str, n_features: int, options: Record) -> Any:
     if name == "PyLMNN":
         from pylmnn import LargeMarginNearestNeighbor
 
-        return LargeMarginNearestNeighbor(3, random_state=0, n_jobs=CORES, **options)
+        return LargeMarginNearestNeighbor(random_state=0, n_jobs=CORES, **options)
     if name == "metric-learn":
         from metric_learn import LMNN
 
@@ -109,7 +110,7 @@ def fit(name: str, options: Record, splits: list[str], outputs: list[str]) -> Re
 
 def fit_pairs(rows: int, pairs: int) -> Record:
     """Fit CKMMC on index pairs, half of them similar, over rows of 32 features."""
-    from ck_metric import CKMMC
+    from ck_metric.learners.mmc import CKMMC
 
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows, 32))
@@ -123,7 +124,7 @@ def fit_pairs(rows: int, pairs: int) -> Record:
 
 def curved_metrics(X: Any) -> Record:
     """Build metrics whose curvature is felt by the rows of `X`, which are centred."""
-    from ck_metric import CayleyKleinMetric
+    from ck_metric.geometry.metric import CayleyKleinMetric
 
     norms, chart = (X**2).sum(axis=1), (np.eye(X.shape[1]), np.zeros(X.shape[1]))
     return {
@@ -136,7 +137,7 @@ def exact_search(split: str) -> Record:
     """Index the rows and find the four nearest to each, with faiss and with ours."""
     import faiss
 
-    from ck_metric import CKNeighbors
+    from ck_metric.neighbors.index import CKNeighbors
 
     X = np.load(split)["X"]
     singles = X.astype(np.float32)
@@ -155,12 +156,12 @@ def exact_search(split: str) -> Record:
 
 def approximate_search(split: str, geometry: str, algorithms: list[str]) -> Record:
     """Time the search for ten neighbours of each test row, and score its recall."""
-    from ck_metric import CKNeighbors
+    from ck_metric.neighbors.index import CKNeighbors
 
     X, queries = map(np.load(split).get, ["X", "X_test"])
     metric, record = curved_metrics(np.vstack([X, queries]))[geometry], {}
     for algorithm in ["exact", *algorithms]:
-        neighbors = CKNeighbors(metric, 10, algorithm)
+        neighbors = CKNeighbors(metric, 10, algorithm, recall=0.96)
         start = time.perf_counter()
         neighbors.fit(X).kneighbors(queries[:1])
         built = time.perf_counter()

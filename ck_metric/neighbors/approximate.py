@@ -156,7 +156,9 @@ class ApproximateIndex:
         fetch = min(math.ceil(self.surplus * count), self.index.ntotal)
         reach = math.ceil(self.reach * max(1, count / self.tuned_count))
         if hasattr(self.index, "hnsw"):
-            settings = faiss.SearchParametersHNSW(efSearch=max(reach, fetch))
+            settings = faiss.SearchParametersHNSW(
+                efSearch=min(max(reach, fetch), self.index.ntotal)
+            )
         else:
             settings = faiss.SearchParametersIVF(nprobe=min(reach, self.index.nlist))
         with _faiss_threads(1):

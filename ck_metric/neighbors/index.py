@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._jit import Floats, Ints
 from .._threads import open_workers
-from .._validation import check_parameter, float_type, validate_rows
+from .._validation import as_rows, check_parameter, float_type, validate_rows
 from ..geometry.metric import Metric
 from .approximate import ApproximateIndex, import_faiss
 from .ranking import MetricIndex
@@ -224,6 +224,26 @@ class CKNeighbors(BaseEstimator):
         if isinstance(state.get("_approximate"), ApproximateIndex):
             state["_approximate"] = state["_approximate"].state()
         return state
+
+    def _check_state(self) -> None:
+        """Refuse a loaded state whose parts do not belong together."""
+        if not hasattr(self, "n_samples_fit_"):
+            return
+        self._rows, metric = (
+            as_rows(self._rows, "The stored rows"),
+            self.effective_metric_,
+        )
+        length, width = self._rows.shape
+        agree = (length, width) == (self.n_samples_fit_, self.n_features_in_)
+        if metric is not None:
+            agree &= isinstance(metric, Metric) and metric.n_features == width
+        if isinstance(self._approximate, dict):
+            order = np.sort(self._approximate["order"])
+            agree &= order.dtype.kind == "i" and np.array_equal(
+                order, np.arange(length)
+            )
+        if not agree:
+            raise ValueError("The stored rows, metric and index do not match.")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
