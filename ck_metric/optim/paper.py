@@ -137,17 +137,17 @@ def descend(
     losses, slope = [now.loss], float(np.linalg.norm(now.gradient))
     if slope == 0:
         return Solution(here, losses, True)
-    eta = 0.1 * float(np.median(np.linalg.norm(start, axis=0))) / slope
+    eta, growth = 0.5 * float(np.median(np.linalg.norm(start, axis=0))) / slope, 2.0
     while len(losses) <= max_iter and not _has_settled(losses, tol):
         for _ in range(20):
             there = here - eta * now.gradient
             found = objective.refresh(there, now.value)
             if found.value < now.value:
                 break
-            eta /= 2
+            eta, growth = eta / 2, 1.2
         else:  # a corner of the hinges, where no step along the gradient helps
             return Solution(here, losses, True)
-        here, now, eta = there, found, 1.3 * eta
+        here, now, eta = there, found, growth * eta
         losses.append(now.loss)
         report(now.loss)
     return Solution(here, losses, _has_settled(losses, tol))
