@@ -91,6 +91,21 @@ def test_search_equals_the_literal_one(cloud, among, classes, last_sign):
         assert not (exact and mask[chords - rounding > radii[:, None]].any())
 
 
+@pytest.mark.parametrize("among", ["all", "same", "other"])
+@pytest.mark.parametrize("count", [400, 800], ids=["lists", "full sort"])
+def test_long_lists_break_ties_by_index(count, among):
+    rng = np.random.default_rng(0)
+    points, labels = CLOUDS["lattice"](rng), rng.integers(0, 2, 700)
+    chords = literal_chords(points[:9], points, np.ones(4))
+    chords[~eligible(labels[:9], labels, among)] = np.inf
+    chords = np.pad(chords, [(0, 0), (0, 100)], constant_values=np.inf)
+    best = np.sort(chords)[:, :count]
+    rows = np.where(np.isinf(best), -1, np.argsort(chords, kind="stable")[:, :count])
+    index = PointIndex(points, labels=labels)
+    result = index.nearest(points[:9], count, labels=labels[:9], among=among)
+    np.testing.assert_array_equal(result, (best, rows))
+
+
 def test_rows_on_the_radius_are_inside():
     points = CLOUDS["lattice"](np.random.default_rng(0))
     result = PointIndex(points).within(points, np.full(700, 2.0))

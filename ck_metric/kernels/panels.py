@@ -18,8 +18,10 @@ from .simd import LANES, Singles, inlined
 @inlined
 def _select(keys: Floats, order: Ints, start: int, stop: int, cut: int) -> None:
     """Move the lowest keys of `start:stop` ahead of `cut`, and `order` with them."""
+    draw = cut
     while start < cut < stop:
-        pivot, low, high = keys[(start + stop) // 2], start, stop - 1
+        draw = (draw * 48271 + 1) & 0x7FFFFFFF  # a middle pivot can be quadratic
+        pivot, low, high = keys[start + ((stop - start) * draw >> 31)], start, stop - 1
         while low <= high:
             while keys[low] < pivot:
                 low += 1

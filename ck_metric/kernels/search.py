@@ -121,10 +121,15 @@ class PointIndex:
         )
 
     def _spans(
-        self, work: Callable[[slice], _Result], length: int, workers: Workers
+        self,
+        work: Callable[[slice], _Result],
+        length: int,
+        workers: Workers,
+        count: int = 1,
     ) -> list[_Result]:
-        starts = range(0, max(length, 1), self._step)  # whole blocks, unlike `spans`
-        return workers.map(lambda at: work(slice(at, at + self._step)), starts)
+        step = min(self._step, 1 + 2**28 // count**2)
+        starts = range(0, max(length, 1), step)  # whole blocks, unlike `spans`
+        return workers.map(lambda at: work(slice(at, at + step)), starts)
 
     def nearest(
         self,
@@ -142,13 +147,30 @@ class PointIndex:
         """
         are_own_rows = queries is self._given
         queries, wanted = self._check(queries, labels, among)
-        chords = np.empty((len(queries), count))
-        found = np.empty((len(queries), count), np.int32)
-        if count == 0:
+        chords = np.full((len(queries), count), np.inf)
+        found = np.full((len(queries), count), -1, np.int32)
+        if count == 0 or len(self._points) == 0:
+            return chords, found
+        length, width = self._points.shape
+        # Sorted lists cost the square of their length; a full sort can cost less.
+        if count**2 > 8 * length * (width + 40) + 2**16:
+
+            def sort_all(query: int) -> None:
+                squares = (self._points - queries[query]) ** 2 @ self._signature
+                rows = np.lexsort((self.order, squares))
+                if among != "all":
+                    rows = rows[
+                        (self._labels[rows] == wanted[query]) == (among == "same")
+                    ]
+                rows = rows[:count]
+                chords[query, : len(rows)] = squares[rows]
+                found[query, : len(rows)] = self.order[rows]
+
+            workers.map(sort_all, range(len(queries)))
             return chords, found
         order: Ints = self.order
         if not are_own_rows:
-            worthwhile = len(self._points) > FEW_ROWS and len(queries) > BLOCK
+            worthwhile = length > FEW_ROWS and len(queries) > BLOCK
             order = (
                 spatial_order(queries, wanted)
                 if worthwhile
@@ -166,7 +188,7 @@ class PointIndex:
             rows[rows == _NOBODY] = -1
             chords[at], found[at] = best[:, ::-1], rows[:, ::-1]
 
-        self._spans(search, len(queries), workers)
+        self._spans(search, len(queries), workers, count)
         return chords, found
 
     def within(
