@@ -68,7 +68,7 @@ def _describe(name: str, thing: Any, level: int = 2) -> Iterator[str]:
     anchor = name.replace(".", "-")
     yield f"{'#' * level} {_escaped(name.rpartition('.')[2])} {{#{anchor}}}"
     if not isinstance(thing, ModuleType):
-        yield f"```python\n{_call(f'ck.{name}', thing)}\n```"
+        yield f"```{{.python .code-overflow-wrap}}\n{_call(f'ck.{name}', thing)}\n```"
     yield as_markdown(inspect.getdoc(thing) or "")
     if isinstance(thing, ModuleType):
         for inner in thing.__all__:
