@@ -100,10 +100,9 @@ class MetricLearner(MetricTransformer):
     n_iter_ : int
     """
 
-    # What a subclass may adjust. The start has neighbours this far apart, squared,
-    _spacing = 4.0
-    # and this value of κ·mean|z|², if it is elliptic.
-    _cover = 0.5
+    _spacing = 2.0  # squared distance between neighbours at the start
+    _cover = 1.5  # κ·mean|z|² of an elliptic start
+    _hold = 0.0  # the regularizer's weight on a change of scale
 
     def __init__(
         self,
@@ -263,7 +262,7 @@ class MetricLearner(MetricTransformer):
         self.loss_, self.n_iter_ = self.loss_curve_[-1], len(solution.losses) - 1
         if not solution.converged:
             problem = f"did not converge in max_iter={self.max_iter} iterations"
-        elif self.n_iter_ == 0 and not resume:
+        elif solution.losses == solution.losses[:1] * 2 and not resume:
             problem = "did not move from its start: the loss has no slope there"
         else:
             return
@@ -281,7 +280,9 @@ class MetricLearner(MetricTransformer):
         """Minimise the loss, and move `share` of the way from `start` to the result."""
         spread = start.squared_radii(data.sample.rows).mean(axis=0)
         chart = Chart(start, self.curvature, spread)
-        model = CurvedModel(chart, self.alpha, getattr(loss, "plain", False))
+        model = CurvedModel(
+            chart, self.alpha, getattr(loss, "plain", False), self._hold
+        )
         objective = data.objective(model, loss, workers)
         steps = getattr(loss, "first_round", 8)
         solution = solve(

@@ -27,6 +27,8 @@ class CKNCA(MetricLearner):
     """
 
     n_candidates: int
+    _spacing = 3.0
+    _hold = 1.0
 
     def __init__(
         self,
@@ -35,7 +37,7 @@ class CKNCA(MetricLearner):
         n_components: int | None = None,
         curvature: str | float = "elliptic",
         init: Any = "auto",
-        alpha: float = 1.0,
+        alpha: float = 2.0,
         standardize: bool = True,
         search: str | int = "auto",
         working_memory: float | None = None,

@@ -13,14 +13,14 @@ import numpy as np
 from .._validation import check_parameter
 from ..geometry.metric import CayleyKleinMetric
 from ..geometry.product import ProductMetric
-from .nca import CKNCA
+from .lmnn import MarginLearner
 
 # %% ../../nbs/learners/09_product.ipynb #b98b82c3
-class CKProduct(CKNCA):
-    """A product of Cayley-Klein metrics, learned together by the softmax loss.
+class CKProduct(MarginLearner):
+    """A product of Cayley-Klein metrics, learned together by the large-margin loss.
 
     Each factor has its own matrix, centre, curvature and weight. The other parameters
-    and attributes are those of `CKNCA`.
+    and attributes are those of `CKLMNN`.
 
     Parameters
     ----------
@@ -35,22 +35,26 @@ class CKProduct(CKNCA):
     """
 
     n_factors: int
-    _cover = 1.0
+    distance = "squared"
+    _cover = 4.0
 
     def __init__(
         self,
         n_factors: int = 8,
         *,
-        n_candidates: int = 20,
+        n_neighbors: int = 3,
+        margin: float = 1.0,
+        mu: float = 1.0,
+        retarget: bool = True,
         n_components: int | None = None,
         curvature: str | float = "elliptic",
         init: Any = "auto",
-        alpha: float = 1.0,
+        alpha: float = 50.0,
         standardize: bool = True,
         search: str | int = "auto",
         working_memory: float | None = None,
         max_iter: int = 500,
-        tol: float = 1e-3,
+        tol: float = 2e-3,
         warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,

@@ -171,12 +171,21 @@ class CurvedModel:
     geodesic : bool
         Measure along the surface, not by chords. A product does so in its hyperbolic
         factors in any case, because their chords break the triangle inequality.
+    hold : float
+        The regularizer's h: how much it resists a change of scale.
     """
 
     def __init__(
-        self, chart: Chart, alpha: float = 0.0, geodesic: bool = False
+        self,
+        chart: Chart,
+        alpha: float = 0.0,
+        geodesic: bool = False,
+        hold: float = 0.0,
     ) -> None:
-        self.chart, self.alpha, self.geodesic = chart, alpha, geodesic
+        self.chart, self.alpha, self.geodesic, self.hold = chart, alpha, geodesic, hold
+        matrices = chart.origin.reshape(chart.shape[0], -1)[:, : chart.matrix_size]
+        self._length = np.sqrt(np.vecdot(matrices, matrices))
+        self._shape = matrices / self._length[:, None]
 
     def embed(self, parameters: Floats, rows: Floats, workers: Workers) -> Embedding:
         """Embed the rows."""
@@ -215,16 +224,18 @@ class CurvedModel:
         if self.alpha == 0:
             return 0.0, np.zeros_like(parameters)
         (count, width, _), size = self.chart.shape, self.chart.matrix_size
-        now, then = parameters.reshape(count, -1), self.chart.origin.reshape(count, -1)
-        length = np.sqrt((now[:, :size] ** 2).sum(1, keepdims=True)) + 1e-100
-        shape = now[:, :size] / length
-        wanted = then[:, :size] / np.sqrt((then[:, :size] ** 2).sum(1, keepdims=True))
-        cosine = (shape * wanted).sum(1, keepdims=True)
-        drift = now[:, size:] - then[:, size:]
-        value = 2 * width * (1 - cosine).sum() + (drift**2).sum() / 10
-        by_shape = 2 * width * (cosine * shape - wanted) / length
-        gradient = np.concatenate([by_shape, drift / 5], axis=1).ravel()
-        return float(self.alpha * value / count), self.alpha / count * gradient
+        gradient = (parameters - self.chart.origin).reshape(count, -1) / 5
+        value = 2.5 * np.vdot(gradient[:, size:], gradient[:, size:])
+        now = parameters.reshape(count, -1)[:, :size]
+        length = np.sqrt(np.vecdot(now, now)) + 1e-100
+        cosine = np.vecdot(now, self._shape) / length
+        growth = np.log(length / self._length)
+        value += width * (2 * (count - cosine.sum()) + self.hold * growth @ growth)
+        outward = (cosine + self.hold * growth) / length
+        gradient[:, :size] = (outward[:, None] * now - self._shape) * (
+            2 * width / length[:, None]
+        )
+        return float(self.alpha * value / count), self.alpha / count * gradient.ravel()
 
 # %% ../../nbs/optim/01_models.ipynb #c9155f11
 class _Group:

@@ -45,6 +45,7 @@ def _descend(
     reach: float,
     steps: int,
     tol: float,
+    floor: float,
     report: Callable[[float], None],
 ) -> tuple[Floats, list[Evaluation]]:
     latest, path = known, [known]
@@ -59,7 +60,7 @@ def _descend(
         report(latest.loss)
         if len(path) > _PATIENCE:
             gain = path[-1 - _PATIENCE].value - latest.value
-            if gain <= _PATIENCE * tol * abs(latest.value):
+            if gain <= _PATIENCE * tol * max(abs(latest.value), floor):
                 raise StopIteration
 
     result = minimize(
@@ -84,12 +85,13 @@ def solve(
     """Minimise the objective, beginning with a round of `steps` iterations."""
     here, now = start, objective.refresh(start)
     losses, reach = [now.loss], 0.1 * max(1.0, float(np.linalg.norm(start)))
+    floor = 0.05 * abs(now.value)  # a loss that tends to zero must still converge
     while (left := max_iter + 1 - len(losses)) > 0:
         there, path = _descend(
-            objective, here, now, reach, min(steps, left), tol, report
+            objective, here, now, reach, min(steps, left), tol, floor, report
         )
-        if not path:
-            return Solution(here, losses, True)
+        if not path:  # one iteration, which found no way down
+            return Solution(here, [*losses, now.loss], True)
         for share in (1, 0.4, 0.1, 0.02, 0.002, 0):
             trial = here + share * (there - here)
             found = objective.refresh(trial, now.value if share else math.inf)
@@ -100,7 +102,9 @@ def solve(
         reach = 0.2 * float(np.linalg.norm(trial - here))
         here, now = trial, found
         expected = promised if share == 1 or len(path) > 2 else 0
-        if share == 0 or max(gain, expected) <= len(path) * tol * abs(now.value):
+        if share == 0 or max(gain, expected) <= len(path) * tol * max(
+            abs(now.value), floor
+        ):
             return Solution(here, losses, True)
         if share < 1:
             steps = max(2, len(path) // 2)

@@ -114,7 +114,10 @@ class Start(NamedTuple):
             start = self._given(init, frame, rows, rng)
         spread = start.squared_radii(rows).mean(axis=0)
         if not (np.isfinite(spread) & (spread > 0)).all():
-            raise ValueError("The start puts all rows at one point; change init.")
+            raise ValueError(
+                "The start puts all rows at one point, or overflows. Change init, "
+                "or scale the columns if standardize is off."
+            )
         fixed = not isinstance(self.curvature, str)
         if fixed:
             curvatures = np.full(self.count, float(self.curvature))
