@@ -51,7 +51,7 @@ def test_directives_become_quarto_options():
     assert [cell.source for cell in page.cells] == [
         '---\ntitle: "A: \\"b\\""\ndescription: "One two."\n---',
         "Text",
-        "#| code-fold: true\n#| code-summary: Exported code\nx = 1",
+        "#| code-fold: true\n#| code-summary: Source\nx = 1",
         "y = 2",
     ]
 

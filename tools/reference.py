@@ -16,7 +16,9 @@ _LISTS = {"Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"}
 def _escaped(text: str) -> str:
     """Keep Markdown's marks as text, outside code spans."""
     pieces = re.split(r"(`[^`]*`)", text)
-    pieces[::2] = [re.sub(r"([*_$<>\[\]^~|@\\])", r"\\\1", p) for p in pieces[::2]]
+    pieces[::2] = [
+        re.sub(r"""([*_$<>\[\]^~|@"'\\])""", r"\\\1", p) for p in pieces[::2]
+    ]
     return "".join(pieces)
 
 
@@ -76,7 +78,8 @@ def _describe(name: str, thing: Any, level: int = 2) -> Iterator[str]:
             if getattr(member, "__module__", "").startswith("ck_metric."):
                 yield from _describe(f"{name}.{inner}", member, level + 1)
     elif isinstance(thing, type):
-        yield from _members(thing)
+        members = list(_members(thing))
+        yield from ["**Methods and properties**", *members] if members else []
 
 
 def render() -> str:
