@@ -207,7 +207,7 @@ class GBLMNN(MetricTransformer):
     def _grow(
         self, block: Block, points: Floats, rng: np.random.Generator, workers: Workers
     ) -> list[Forest]:
-        """Grow trees until the held-out score stops rising; return the best run."""
+        """Grow trees until the held-out score stops rising; return the best ones."""
         order = np.argsort(block.origin)[rng.permutation(len(points))]
         count = min(
             _MOST_HELD,
@@ -226,7 +226,7 @@ class GBLMNN(MetricTransformer):
                     found = index.nearest(held_points, 5, workers=workers)[1]
                     marks = vote_marks(booster.block.labels[found], block.labels[held])
                     scores[grown] = float(marks.mean())
-                    best = max(scores, key=scores.__getitem__)
+                    best = max(list(scores)[1:] or [0], key=scores.__getitem__)
                 size = min(TREES_PER_ROUND, self.max_iter - grown)
                 settled = _has_settled(scores, grown - self.n_iter_no_change, self.tol)
                 if size == 0 or settled:

@@ -136,8 +136,8 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
         if learner.__sklearn_is_fitted__():
             return deepcopy(learner)
         raise ValueError(
-            f"{type(learner).__name__} cannot learn from pairs. Use CKMMC, or fit it on "
-            "class labels first and pass sklearn.frozen.FrozenEstimator(learner)."
+            f"{type(learner).__name__} cannot learn from pairs. Use CKMMC, or fit it "
+            "on class labels first and pass sklearn.frozen.FrozenEstimator(learner)."
         )
 
     def calibrate_threshold(

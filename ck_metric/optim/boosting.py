@@ -166,7 +166,11 @@ class Booster:
             max_features=min(n, max(8, n // 3)),
             random_state=int(rng.integers(2**31)),
         )
-        return Forest.of(tree.fit(rows, steps, weights))
+        # Splits tie often, and rows lie midway between others. Whole numbers and a
+        # nudge keep rounding from deciding such cases, and so from changing the model.
+        steps = np.round(steps * (1000 / (abs(steps).max() or 1)))
+        found = Forest.of(tree.fit(rows, steps, np.round(weights)))
+        return found._replace(thresholds=found.thresholds + 1e-5)
 
     def add_round(self, splits: Iterable[Forest]) -> None:
         """Fill the leaves of these trees in turn, then search for impostors again."""
