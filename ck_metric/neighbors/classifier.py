@@ -35,6 +35,7 @@ from ..learners.base import warn_if_outside
 from ..learners.mahalanobis import StandardizedEuclidean
 from ..learners.nca import CKNCA
 from ..learners.product import CKProduct
+from ..learners.robust import RobustLearner, has_heavy_tails
 from ..learners.training import distinct_rows
 from .index import CKNeighbors
 from ck_metric.neighbors.selection import (
@@ -52,13 +53,12 @@ from ck_metric.neighbors.votes import (
     neighbor_scores,
 )
 
-# %% ../../nbs/neighbors/06_classifier.ipynb #09bcacea
-def _choose_learner(
-    trial: Callable[[Any], Verdict], n_rows: int, n_features: int, **shared: Any
-) -> None:
-    """Pass each candidate to `trial`, which keeps the records."""
+# %% ../../nbs/neighbors/06_classifier.ipynb #e4331235
+def _try_learners(trial: Callable[[Any], float], rows: Floats) -> None:
+    """Pass each candidate to `trial`, which returns its validation loss."""
+    n_rows, n_features = rows.shape
     small = n_rows <= 2000
-    shared["max_iter"] = 15 if small else 40
+    shared: dict[str, Any] = {"max_iter": 15 if small else 40}
     if min(n_rows, n_features) > 128:
         shared["n_components"] = 64
     n_factors = int(
@@ -68,15 +68,22 @@ def _choose_learner(
         CKNCA(n_candidates=10, alpha=3.0, **shared),
         CKProduct(n_factors, alpha=50.0, **shared),
     ]
-    baseline = trial(StandardizedEuclidean()).log_loss
-    losses = [trial(learner).log_loss for learner in learners]
-    best = clone(learners[int(np.argmin(losses))])
-    trial(best.set_params(alpha=best.alpha * (1 / 8 if min(losses) < baseline else 8)))
+    plain = trial(StandardizedEuclidean())
+    warped = trial(RobustLearner()) if has_heavy_tails(rows[:100_000]) else np.inf
+
+    def attempt(learner: Any) -> float:
+        return trial(RobustLearner(learner) if warped < 0.98 * plain else learner)
+
+    losses = [attempt(learner) for learner in learners]
+    best, helped = clone(learners[np.argmin(losses)]), min(losses) < min(plain, warped)
+    attempt(best.set_params(alpha=best.alpha / 8 if helped else best.alpha * 8))
 
 
 def _name(learner: Any) -> str:
     if learner is None:
         return "Euclidean"
+    if isinstance(learner, RobustLearner):
+        return f"RobustLearner({_name(learner._inner())})"
     shown = [name for name in ("n_factors", "alpha") if hasattr(learner, name)]
     settings = ", ".join(f"{name}={getattr(learner, name)}" for name in shown)
     return f"{type(learner).__name__}({settings})"
@@ -98,7 +105,7 @@ class CKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     ----------
     learner : estimator, "euclidean" or None, default=None
         A learner of this package, or any transformer, which is cloned and fitted.
-        `None` chooses one. `"euclidean"` learns nothing, and does not scale the columns.
+        `None` chooses one. `"euclidean"` learns nothing, not even column scales.
     n_neighbors : int or "auto", default="auto"
     weights : {"auto", "uniform", "distance", "gaussian", "kriging"}, default="auto"
         The paper's rule is `n_neighbors=3, weights="uniform"`. A tie goes to the class
@@ -121,8 +128,8 @@ class CKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     choice_ : str
         What was chosen, in a sentence.
     validation_ : list of dict
-        Each candidate learner, with its best vote's `log_loss` and `accuracy` on held-out
-        rows. The winner's figures are slightly optimistic, because they chose it.
+        Each candidate learner, with the `log_loss` and `accuracy` of its best vote on
+        held-out rows. The winner's figures are optimistic, because they chose it.
     """
 
     def __init__(
@@ -175,14 +182,13 @@ class CKNeighborsClassifier(ClassifierMixin, BaseEstimator):
 
     def _prepared(self, learner: Any, seed: int, verbose: int = 0) -> Any:
         """Clone a learner, and fill in the settings that it leaves open."""
-        learner = clone(learner)
-        settings = learner.get_params(deep=False)
-        for name, value in [("random_state", seed), ("n_jobs", self.n_jobs)]:
-            if name in settings and settings[name] is None:
-                learner.set_params(**{name: value})
-        if verbose and settings.get("verbose") == 0:
-            learner.set_params(verbose=verbose)
-        return learner
+        ours = {"random_state": seed, "n_jobs": self.n_jobs, "verbose": verbose}
+        learner, changes = clone(learner), {}
+        for path, value in learner.get_params().items():
+            name = path.rpartition("__")[2]
+            if ours.get(name) and (value is None or (name == "verbose" and value == 0)):
+                changes[path] = ours[name]
+        return learner.set_params(**changes)
 
     def _validate(
         self,
@@ -200,13 +206,12 @@ class CKNeighborsClassifier(ClassifierMixin, BaseEstimator):
             return learner, None
         if not (folds := validation_folds(rows, codes, rng)):
             return StandardizedEuclidean() if self.learner is None else learner, None
-        tried: list[tuple[Any, Verdict]] = []
-        total = len(folds) * (4 if self.learner is None else 1)
-        bar = progress(
-            total=total, label="choosing", show=bool(self.verbose), unit="fit"
-        )
+        bar = progress(label="choosing", show=bool(self.verbose), unit="fit")
+        task = (folds, codes, self.n_neighbors, self.weights, workers)
+        brief = self.learner is None and len(rows) > 400
+        best: list[Any] = []
 
-        def trial(candidate: Any) -> Verdict:
+        def trial(candidate: Any) -> float:
             embeddings = []
             for kept, held in folds:
                 fitted = None
@@ -218,21 +223,25 @@ class CKNeighborsClassifier(ClassifierMixin, BaseEstimator):
                     (_embed(fitted, rows[kept]), _embed(fitted, rows[held]))
                 )
                 bar.update()
-            vote = self.n_neighbors, self.weights
-            tried.append((candidate, judge(embeddings, folds, codes, *vote, workers)))
-            return tried[-1][1]
+            verdict = judge(embeddings, *task, brief)
+            loss, accuracy = verdict.log_loss, verdict.accuracy
+            record = {
+                "learner": _name(candidate),
+                "log_loss": loss,
+                "accuracy": accuracy,
+            }
+            self.validation_.append(record)
+            if not best or loss < best[1].log_loss - 1e-9:
+                best[:] = candidate, verdict, embeddings
+            return loss
 
         with bar, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the final fit gives those that matter
             if self.learner is None:
-                _choose_learner(trial, *rows.shape)
+                _try_learners(trial, rows)
             else:
                 trial(learner)
-        self.validation_ = [
-            {"learner": _name(each), "log_loss": v.log_loss, "accuracy": v.accuracy}
-            for each, v in tried
-        ]
-        return min(tried, key=lambda record: round(record[1].log_loss, 9))
+        return best[0], judge(best[2], *task) if brief else best[1]
 
     def _settle(
         self,

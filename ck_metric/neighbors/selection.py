@@ -44,7 +44,7 @@ def validation_folds(
     fold = fold[copies][order]
     folds = [
         (order[fold != at][:_MOST_ROWS], order[fold == at][: 2 * _HELD_OUT])
-        for at in range(3 if count == 3 else 1)
+        for at in range(1 if count > 3 else 2 if len(distinct) > 600 else 3)
     ]
     usable = len(distinct) >= 12 and all(np.ptp(codes[kept]) for kept, _ in folds)
     return folds if usable else []
@@ -142,8 +142,12 @@ def judge(
     n_neighbors: int | str = "auto",
     weights: str = "auto",
     workers: Workers = SERIAL,
+    brief: bool = False,
 ) -> Verdict:
-    """Try every vote on each fold's embedded (training, held-out) rows."""
+    """Try every vote on each fold's embedded (training, held-out) rows.
+
+    `brief` tries every third vote, which is enough to compare metrics.
+    """
     n_classes, total = int(codes.max()) + 1, sum(len(held) for _, held in folds)
 
     def try_votes(at: int) -> Floats:
@@ -151,6 +155,7 @@ def judge(
         middle = np.median(points[:256], axis=0)
         points, queries = points - middle, queries - middle
         votes = candidate_votes(points, len(codes), n_neighbors, weights)
+        votes = votes[::-1][1::3][::-1] if brief and len(votes) > 6 else votes
         inner = workers if len(folds) == 1 else SERIAL
         rows = [
             [(s.argmax(1) == codes[held]).sum(), *log_losses(s, codes[held], 1 / total)]

@@ -30,7 +30,7 @@ class Vote(NamedTuple):
     n_neighbors : int or None
         `None` is all the training rows, which only kriging can use.
     width, ridge : float
-        The squared length h of the Gaussian, and kriging's allowance λ for wrong labels.
+        The Gaussian's squared length h, and kriging's allowance λ for wrong labels.
     """
 
     weights: str
@@ -40,7 +40,7 @@ class Vote(NamedTuple):
 
 # %% ../../nbs/neighbors/04_votes.ipynb #f8eb10b9
 def squared_gaps(left: Floats, right: Floats) -> Floats:
-    """Return all squared distances between two sets of points, or two stacks of sets."""
+    """Return all squared distances between two sets of points, or stacks of sets."""
     squared: Floats = (-2 * left) @ right.mT
     squared += np.vecdot(left, left)[..., :, None]
     squared += np.vecdot(right, right)[..., None, :]
@@ -109,7 +109,7 @@ def kriging_coefficients(
     landmarks: Floats,
     workers: Workers = SERIAL,
 ) -> Iterator[Floats]:
-    """Yield B for each vote. `landmarks` is `points` itself, or a subset of its rows."""
+    """Yield B for each vote. `landmarks` is `points` itself, or some of its rows."""
     squared, width = squared_gaps(landmarks, landmarks), None
 
     def moments(start: int, stop: int) -> tuple[Floats, Floats]:
@@ -133,7 +133,7 @@ def kriging_coefficients(
                         right += product
         if landmarks is points:
             system, diagonal = normal.copy(), vote.ridge
-        else:  # landmarks may nearly coincide, and then a little more keeps this solvable
+        else:  # a little more keeps this solvable if landmarks nearly coincide
             system, diagonal = normal + vote.ridge * among, 1e-14 * np.trace(normal)
         system.flat[:: len(system) + 1] += diagonal
         factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)

@@ -115,7 +115,7 @@ class Start(NamedTuple):
         spread = start.squared_radii(rows).mean(axis=0)
         if not (np.isfinite(spread) & (spread > 0)).all():
             raise ValueError(
-                "The start puts all rows at one point, or overflows. Change init, "
+                "The start puts all rows at one point, or overflows. Change init "
                 "or scale the columns if standardize is off."
             )
         fixed = not isinstance(self.curvature, str)
