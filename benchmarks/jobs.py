@@ -64,7 +64,7 @@ def letter(bench: Bench) -> Figures:
         first, others = bench.fit(name, folds[0]), bench.fit(name, *folds[1:])
         scores = first.accuracies + others.accuracies
         spread = f"folds from {min(scores):.1f} to {max(scores):.1f}%"
-        yield speed(name, first, "PyLMNN", peer, ratio)
+        yield speed(f"{name} on letter", first, "PyLMNN", peer, ratio)
         yield figure(
             f"{name}: accuracy", float(np.mean(scores)), "%", spread, least=goal
         )

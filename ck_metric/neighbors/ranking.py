@@ -38,7 +38,10 @@ class MetricIndex:
 
     def __init__(self, metric: Metric | None, rows: Floats) -> None:
         self.metric, self.rows = metric, rows
-        self.embedded = rows if metric is None else metric.embed(rows)
+        self.embedded = rows
+        if metric is not None:  # project the rows once, not again for every query
+            self._placed = metric._place(metric._rows(rows, "X"), "X")
+            self.embedded = metric._embed(self._placed)
         self.signature = np.ones(rows.shape[1]) if metric is None else metric.signature
         self.chords_only_bound = (
             isinstance(metric, ProductMetric) and not metric.ranks_exactly
@@ -58,7 +61,8 @@ class MetricIndex:
     def measure(self, queries: Floats, i: Ints, j: Ints) -> Floats:
         """Find the true distances from `queries[i]` to `rows[j]`, for 1-D indices."""
         if self.metric is not None:
-            return self.metric.distance_at(queries, self.rows, i, j)
+            placed, j = self.metric._place(queries, "X"), j.astype(np.intp)
+            return self.metric._between(placed, self._placed, i.astype(np.intp), j)
         squares, batch = np.empty(len(i)), 2**16 // self.rows.shape[1] + 1
         for start in range(0, len(i), batch):
             at = slice(start, start + batch)
