@@ -84,17 +84,17 @@ def _through(row: Floats, columns: list[int], grid: Sequence[Floats]) -> Floats:
 
 def _dots(ax: "Axes", points: Floats, y: Any, known: Any = None) -> None:
     """Draw points by class. The `known` classes take the first colours."""
-    size = float(np.clip(4000 / len(points), 2, 18))
+    size, (across, up) = float(np.clip(4000 / len(points), 2, 18)), points.T
     if y is None:
-        ax.scatter(*points.T, s=size, color="0.5", linewidths=0)
+        ax.scatter(across, up, size, color="0.5", lw=0)
         return
     classes, codes = encode_labels(y, len(points))
     order = [] if known is None else known.tolist()
     order = list(dict.fromkeys(order + classes.tolist()))
     colors = dict(zip(order, _colors(len(order)), strict=True))
     dots = [
-        ax.scatter(*points[codes == code].T, s=size, color=colors[name], linewidths=0)
-        for code, name in enumerate(classes.tolist())
+        ax.scatter(across[codes == at], up[codes == at], size, color=colors[name], lw=0)
+        for at, name in enumerate(classes.tolist())
     ]
     if len(classes) <= _LEGEND_UP_TO:
         _legend(ax, dots, classes.tolist())
@@ -174,7 +174,7 @@ def balls(
         steps = [_through(row, columns, list(others.T)) for row in centers]
         gaps = [anywhere.pairwise([c], s) for c, s in zip(centers, steps, strict=True)]
         pick = np.min if len(centers) > 1 else np.median
-        apart = [pick(gap[gap > 0]) for gap in gaps if gap.any()]
+        apart = [float(pick(gap[gap > 0])) for gap in gaps if gap.any()]
         distance = 0.4 * float(np.quantile(apart or [1.0], 0.25))
     check_parameter("distance", distance, float, positive=True)
 
@@ -189,7 +189,8 @@ def balls(
             away = anywhere.pairwise([center], _through(center, columns, grid))
             heights = away.reshape(grid[0].shape)
             ax.contour(*grid, heights, [distance], colors="0.1", linewidths=1)
-    ax.scatter(*centers[:, columns].T, s=14, color="0.1", marker="+", linewidths=0.8)
+    across, up = centers[:, columns].T
+    ax.scatter(across, up, 14, color="0.1", marker="+", linewidths=0.8)
     ax.set(xlim=grid[0][0, [0, -1]], ylim=grid[1][[0, -1], 0])
     _name_axes(ax, names)
     return ax
