@@ -8,7 +8,12 @@ import ck_metric as ck
 
 ITERATIVE = ["LMNN", "CKLMNN", "MMC", "CKMMC", "CKNCA", "CKProduct"]
 SUPERVISED = [*ITERATIVE, "GBLMNN"]
-LEARNERS = ["GeneralizedMahalanobis", *SUPERVISED]
+LEARNERS = [
+    "StandardizedEuclidean",
+    "GeneralizedMahalanobis",
+    "RobustLearner",
+    *SUPERVISED,
+]
 EVERY = [*LEARNERS, "CKNeighborsClassifier"]
 
 RAW, LABELS = (part[::2] for part in ck.datasets.load("wine"))

@@ -73,7 +73,8 @@ def test_rows_given_five_times_still_teach(name):
     y = np.arange(60) % 2
     X = np.column_stack([y + 0.15 * rng.normal(size=60), rng.normal(size=(60, 9))])
     learner, _ = fit(name, np.repeat(X, 5, axis=0), np.repeat(y, 5))
-    assert learner.loss_curve_[-1] != learner.loss_curve_[0]
+    curve = getattr(learner, "linear_", learner).loss_curve_  # trees start from it
+    assert curve[-1] != curve[0]
     assert neighbour_accuracy(learner, X, y) >= 0.95
 
 

@@ -143,6 +143,8 @@ SAME = {
 
 @pytest.mark.parametrize("variant", SAME)
 def test_variant_reads_as_the_clean_file(read, variant):
+    if "parquet" in variant:
+        pytest.importorskip("pyarrow")
     table = read(SAME[variant], "table.xlsx" if "xlsx" in variant else "table.csv")
     assert np.array_equal(table.X, X)
     assert table.y.tolist() == Y
@@ -279,6 +281,8 @@ def test_uci_identifier_without_a_header_is_left_out(read):
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
 def test_labels_stay_the_text_that_they_are(read, suffix):
+    if suffix == "parquet":
+        pytest.importorskip("pyarrow")
     labels = ["007", "7", "NA", "None", "1.0", "1", "hid", "hId", "?", "average"]
     frame = pd.DataFrame({"x": np.arange(10) / 4, "y": labels})
     write = getattr(frame, "to_" + suffix.replace("xlsx", "excel"))
@@ -387,10 +391,9 @@ def test_formula_without_a_stored_value_is_missing(read):
 
 
 def test_parquet_without_pyarrow_names_the_extra(read, monkeypatch):
-    content = FRAME.to_parquet()
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(ImportError, match=re.escape("ck-metric[parquet]")):
-        read(content)
+        read(b"PAR1\x15")
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)

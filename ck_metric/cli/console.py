@@ -38,6 +38,8 @@ def warnings_as_notes() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
+        for outdated in (DeprecationWarning, PendingDeprecationWarning):
+            warnings.simplefilter("ignore", outdated)  # a user cannot act on those
         warnings.showwarning = show
         yield
 

@@ -106,6 +106,8 @@ def fit(options: Namespace) -> None:
     if table.ids is not None:
         metadata |= {"ids": table.ids.to_numpy(object), "id": table.ids.name}
     save(classifier, options.output, metadata)
+    if options.method == "auto" and not classifier.verbose:
+        say(classifier.choice_)
     say(
         f"Fitted {options.method} to {len(X):,} rows, {X.shape[1]:,} features and "
         f"{y.nunique():,} classes in {seconds:.1f} s. Saved {options.output}."

@@ -19,11 +19,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 # %% ../../nbs/io/10_encoding.ipynb #303ae18b
-METRICS = ("CayleyKleinMetric", "ProductMetric")
+METRICS = ("CayleyKleinMetric", "ProductMetric", "WarpedMetric")
 ESTIMATORS = (
     *("GeneralizedMahalanobis", "LMNN", "CKLMNN", "MMC", "CKMMC", "GBLMNN"),
     *("CKNCA", "CKProduct", "CKNeighbors", "CKNeighborsClassifier", "CKPairClassifier"),
-    *("StandardizedEuclidean", "RelativeAttributes"),
+    *("StandardizedEuclidean", "RobustLearner", "RelativeAttributes"),
 )
 
 

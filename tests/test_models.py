@@ -1,0 +1,259 @@
+"""Saved models come back the same, and other files are refused."""
+
+import io
+import json
+import pickle
+import struct
+import tracemalloc
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fixtures.write_models import FOLDER, X, answers, models, y
+from fuzz import targets
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import ck_metric as ck
+from ck_metric.io import models as model_files
+from ck_metric.io.models import VERSION, load_with_metadata
+
+STORED = sorted(FOLDER.glob("v*/*.ckm"))
+FOUND = sorted((Path(__file__).parent / "fuzz" / "found").iterdir())
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.ckm"
+
+
+def rewrite(path, name, change=None, members=None):
+    """Copy a stored model to `path`, with a changed manifest or other members."""
+    with zipfile.ZipFile(FOLDER / "v1" / f"{name}.ckm") as archive:
+        content = {member: archive.read(member) for member in archive.namelist()}
+    manifest = json.loads(content["model.json"])
+    if change:
+        change(manifest)
+    content |= {"model.json": json.dumps(manifest)} | (members or {})
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for member, data in content.items():
+            archive.writestr(member, data)
+    return path
+
+
+def npy(array):
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return stream.getvalue()
+
+
+def test_every_model_answers_the_same_after_loading(path):
+    examples = models()
+    for name, model in examples.items():
+        expected = answers(model)  # first, so that any caches are filled
+        ck.save(model, path)
+        saved, loaded = path.read_bytes(), ck.load(path)
+        assert type(loaded) is type(model) and answers(loaded) == expected, name
+        ck.save(loaded, path)
+        assert path.read_bytes() == saved, name
+    public = {name for name in ck.__all__ if name[0].isupper()}
+    public -= {"MetricLearner", "Terms"}  # parts from which users build their own
+    assert public <= {type(model).__name__ for model in examples.values()}
+    assert set(examples) == {file.stem for file in FOLDER.glob(f"v{VERSION}/*.ckm")}
+
+
+@pytest.mark.parametrize("file", STORED, ids=lambda f: f"{f.parent.name}/{f.stem}")
+def test_files_of_every_version_still_give_their_answers(file):
+    expected = json.loads((file.parent / "expected.json").read_text())[file.stem]
+    found = answers(ck.load(file))
+    assert expected
+    for method, values in expected.items():
+        if method == "predict":
+            assert found[method] == values
+        else:
+            np.testing.assert_allclose(found[method], values, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["é", "007"], [-1, 1], [False, True], np.array([3, 10**6], object)],
+    ids=str,
+)
+def test_labels_keep_their_type(path, labels):
+    classifier = ck.CKNeighborsClassifier("euclidean").fit(X, np.tile(labels, 15))
+    ck.save(classifier, path)
+    before, after = classifier.predict(X), ck.load(path).predict(X)
+    assert after.dtype == before.dtype and after.tolist() == before.tolist()
+
+
+@pytest.mark.parametrize("seeded", [np.random.RandomState, np.random.default_rng])
+def test_an_unfitted_model_keeps_its_random_state(path, seeded):
+    ck.save(ck.CKLMNN(init=np.eye(4), random_state=seeded(5)), path)
+    loaded = ck.load(path)
+    assert loaded.random_state.random() == seeded(5).random()
+    with pytest.raises(NotFittedError):
+        loaded.transform(X)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_partial_fit_continues_after_loading(path):
+    learner = ck.CKLMNN(random_state=0).partial_fit(X[::2], y[::2])
+    learner.partial_fit(X[1:10:2], y[1:10:2])  # one class, which is held back
+    ck.save(learner, path)
+    first, second = (
+        m.partial_fit(X[11::2], y[11::2]) for m in (learner, ck.load(path))
+    )
+    assert first.metric_ == second.metric_
+
+
+def test_metadata_comes_back(path):
+    metadata = {"a": (1, [None, -np.inf]), 2: np.float32(1.5), "type": {"type": "x"}}
+    ck.save(ck.LMNN(), path, metadata)
+    assert load_with_metadata(path)[1] == metadata
+
+
+def test_what_is_not_ours_is_named_and_nothing_is_written(path):
+    class CKLMNN(ck.CKLMNN):
+        pass
+
+    with pytest.raises(TypeError, match=r"'standardscaler'.*StandardScaler.*skops"):
+        ck.save(make_pipeline(StandardScaler(), ck.LMNN()), path)
+    with pytest.raises(TypeError, match="cannot save"):
+        ck.save(CKLMNN(), path)
+    with pytest.raises(TypeError, match="a model, then a path"):
+        ck.save(str(path), ck.LMNN())
+    assert not list(path.parent.iterdir())
+
+
+def test_a_parameter_added_later_takes_its_default(path):
+    rewrite(path, "ck-lmnn", lambda m: m["model"]["parameters"].pop("max_iter"))
+    assert ck.load(path).max_iter == ck.CKLMNN().max_iter
+
+
+def test_an_upgrade_rewrites_older_files(monkeypatch):
+    def upgrade(manifest):
+        manifest["model"]["arguments"]["curvature"] = 7.0
+        return manifest
+
+    monkeypatch.setattr(model_files, "VERSION", VERSION + 1)
+    monkeypatch.setitem(model_files._UPGRADES, VERSION, upgrade)
+    assert ck.load(FOLDER / "v1" / "flat.ckm").curvature == 7
+
+
+FORGED = {
+    "newer format version 99": lambda m: m.update(version=99),
+    "Another program": lambda m: m.update(format="other"),
+    "not a class": lambda m: m["model"].update({"class": "load"}),
+    "no parameter 'later'": lambda m: m["model"]["parameters"].update(later=1),
+    "'fit' is not fitted state": lambda m: m["model"]["state"].update(fit=1),
+    "names do not fit": lambda m: m["model"]["state"].update(n_features_in_=9),
+    "used twice": lambda m: m.update(metadata=m["model"]),
+    "part is missing": lambda m: m["model"].pop("state"),
+    "holds no model": lambda m: m.update(model={"type": "tuple", "items": []}),
+}
+
+
+@pytest.mark.parametrize("cause", FORGED)
+def test_a_forged_manifest_is_refused(path, cause):
+    with pytest.raises(ValueError, match=cause):
+        ck.load(rewrite(path, "ck-lmnn", FORGED[cause]))
+
+
+def test_every_truncation_and_a_flipped_bit_are_refused(path):
+    whole = (FOLDER / "v1" / "flat.ckm").read_bytes()
+    for size in range(2, len(whole), 7):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ValueError, match="truncated"):
+            ck.load(path)
+    path.write_bytes(whole.replace(struct.pack("<d", 2), struct.pack("<d", 4)))
+    with pytest.raises(ValueError, match="damaged"):
+        ck.load(path)
+
+
+def test_no_pickle_is_ever_run(path):
+    witness = path.with_name("ran")
+
+    class Trap:
+        def __reduce__(self):
+            return witness.touch, ()
+
+    path.write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(ValueError, match="another kind of file"):
+        ck.load(path)
+    rewrite(path, "flat", members={"arrays/0.npy": npy(np.array([Trap()]))})
+    with pytest.raises(ValueError, match="pickle"):
+        ck.load(path)
+    assert not witness.exists()
+
+
+def test_bombs_are_refused_in_little_memory(path):
+    boastful = npy(np.zeros(4)).replace(b"(4,), }" + 9 * b" ", b"(4000000000,), }")
+    zeros = bytes(80 * 2**20)
+    honest = rewrite(path, "flat", members={"model.json": zeros}).read_bytes()
+    cases = {
+        "would unpack to": honest,
+        "damaged": honest.replace(struct.pack("<I", len(zeros)), struct.pack("<I", 99)),
+        "it declares": rewrite(
+            path, "flat", None, {"arrays/0.npy": boastful}
+        ).read_bytes(),
+        "ecursion": rewrite(
+            path, "flat", None, {"model.json": "[" * 10**5}
+        ).read_bytes(),
+    }
+    tracemalloc.start()
+    try:
+        for cause, content in cases.items():
+            path.write_bytes(content)
+            with pytest.raises(ValueError, match=cause):
+                ck.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
+    with pytest.raises(ValueError, match=r"the limit .* is 100\."):
+        ck.load(FOLDER / "v1" / "flat.ckm", max_bytes=100)
+
+
+def spoilt(array):
+    """Yield arrays of the wrong size, and indices that point elsewhere."""
+    if array.ndim:
+        yield from (array[:1], array[..., :1], array.ravel(), array[None])
+    if array.dtype.kind == "i":
+        yield from (array + 10**6, array - 10**6, np.zeros_like(array), array + 0.5)
+
+
+@pytest.mark.parametrize("name", ["index", "classifier-kriging", "classifier-gb-lmnn"])
+def test_no_spoilt_array_reaches_compiled_code(path, name):
+    with zipfile.ZipFile(FOLDER / "v1" / f"{name}.ckm") as archive:
+        arrays = {
+            member: np.load(archive.open(member)) for member in archive.namelist()[1:]
+        }
+    for member, array in arrays.items():
+        for wrong in spoilt(array):
+            rewrite(path, name, members={member: npy(wrong)})
+            try:
+                model = ck.load(path)
+            except ValueError:
+                continue
+            # What loads was not needed for answering, and so must answer in full.
+            assert np.shape(answers(model)["kneighbors"])[:2] == (2, 5), member
+
+
+@pytest.mark.parametrize("algorithm", ["ivf", "hnsw"])
+def test_a_faiss_index_is_stored_with_its_rows(path, algorithm):
+    pytest.importorskip("faiss")
+    rows = np.random.default_rng(0).normal(size=(2000, 4))
+    index = ck.CKNeighbors(algorithm=algorithm).fit(rows)
+    ck.save(index, path)
+    assert np.array_equal(ck.load(path).kneighbors(rows), index.kneighbors(rows))
+
+
+def test_the_attribute_ranker_is_on_the_list(path):
+    ck.save(ck.vision.RelativeAttributes(), path)
+    assert isinstance(ck.load(path), ck.vision.RelativeAttributes)
+
+
+@pytest.mark.parametrize("file", FOUND, ids=lambda file: file.name)
+def test_inputs_that_once_failed(path, file):
+    targets.run(file.name.split("-")[0], file.read_bytes(), path)
