@@ -45,19 +45,24 @@ def make_classifier(
 ) -> "CKNeighborsClassifier":
     """Build the unfitted classifier that `name`, a key of `METHODS`, stands for."""
     import ck_metric as ck
+    from ck_metric.learners.mahalanobis import (
+        GeneralizedMahalanobis,
+        StandardizedEuclidean,
+    )
+    from ck_metric.neighbors.classifier import CKNeighborsClassifier
 
     if name not in METHODS:
         raise ValueError(f"Unknown method {name!r}; choose from {', '.join(METHODS)}.")
     shared: dict[str, Any] = dict(random_state=seed, n_jobs=n_jobs, verbose=verbose)
     if name == "auto":
-        return ck.CKNeighborsClassifier(**shared)
+        return CKNeighborsClassifier(**shared)
     learner: Any
     if name == "euclidean":
-        learner = ck.StandardizedEuclidean()
+        learner = StandardizedEuclidean()
     elif name == "mahalanobis":
-        learner = ck.GeneralizedMahalanobis(geometry="flat")
+        learner = GeneralizedMahalanobis(geometry="flat")
     elif name == "g-mahalanobis":
-        learner = ck.GeneralizedMahalanobis()
+        learner = GeneralizedMahalanobis()
     else:
         learner = getattr(ck, _LEARNERS[name])(**shared)
-    return ck.CKNeighborsClassifier(learner, n_neighbors=3, weights="uniform", **shared)
+    return CKNeighborsClassifier(learner, n_neighbors=3, weights="uniform", **shared)

@@ -46,27 +46,27 @@ class AttributeData:
 
 def read_data_mat(path: str | os.PathLike[str]) -> AttributeData:
     """Read a `data.mat` of Parikh and Grauman's release, as they publish it."""
-    with open(path, "rb") as file:
-        try:
-            fields = loadmat(file, simplify_cells=True)
-            classes, attributes, images = (
-                np.atleast_1d(fields[name]).astype(str)
-                for name in ("class_names", "attribute_names", "im_names")
-            )
-            ranks = fields["relative_ordering"].reshape(len(attributes), len(classes))
-            return AttributeData(
-                scores=fields["relative_att_predictions"].reshape(len(images), -1),
-                labels=classes[fields["class_labels"].astype(int) - 1],
-                images=images,
-                attributes=attributes.tolist(),
-                features=fields["feat"],
-                ordering=pd.DataFrame(ranks.astype(int), attributes, classes),
-                used_for_training=fields["used_for_training"].astype(bool),
-            )
-        except (MatReadError, OSError, LookupError, ValueError, zlib.error) as error:
-            cause = f"no variable {error}" if isinstance(error, KeyError) else error
-            message = f"{path} is not a relative-attributes data.mat: {cause}"
-            raise ValueError(message) from error
+    Path(path).stat()  # a missing file is not a damaged one
+    try:
+        fields: dict[str, Any] = loadmat(os.fspath(path), simplify_cells=True)
+        classes, attributes, images = (
+            np.atleast_1d(fields[name]).astype(str)
+            for name in ("class_names", "attribute_names", "im_names")
+        )
+        ranks = fields["relative_ordering"].reshape(len(attributes), len(classes))
+        return AttributeData(
+            scores=fields["relative_att_predictions"].reshape(len(images), -1),
+            labels=classes[fields["class_labels"].astype(int) - 1],
+            images=images,
+            attributes=attributes.tolist(),
+            features=fields["feat"],
+            ordering=pd.DataFrame(ranks.astype(int), attributes, classes),
+            used_for_training=fields["used_for_training"].astype(bool),
+        )
+    except (MatReadError, OSError, LookupError, ValueError, zlib.error) as error:
+        cause = f"no variable {error}" if isinstance(error, KeyError) else error
+        message = f"{path} is not a relative-attributes data.mat: {cause}"
+        raise ValueError(message) from error
 
 # %% ../../nbs/vision/03_data.ipynb #2060efc0
 def _find(data_dir: Folder, *names: str) -> Path | None:

@@ -61,7 +61,7 @@ def _even_out(grey: Floats, cycles: float = 4.0, border: int = 5) -> Floats:
 
     detail = logs - blur(logs)
     evened = detail / (0.2 + np.sqrt(np.abs(blur(detail**2))))
-    return evened[border:-border, border:-border]
+    return np.asarray(evened[border:-border, border:-border])
 
 # %% ../../nbs/vision/01_descriptors.ipynb #10c2ad31
 @lru_cache(maxsize=4)

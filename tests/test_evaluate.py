@@ -1,0 +1,93 @@
+"""Cross-validation of named methods, here and on a Dask cluster."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from ck_metric.experiments.evaluate import evaluate, format_evaluation
+from ck_metric.experiments.methods import METHODS
+from ck_metric.experiments.paper import TABLES, Setting
+from ck_metric.experiments.reproduce import reproduce
+
+X, y = load_iris(return_X_y=True)
+
+
+def scores(record):
+    return [result["scores"] for result in record["results"]]
+
+
+def test_every_method_runs_and_the_record_is_json():
+    record = json.loads(json.dumps(evaluate(X[::2], y[::2], list(METHODS), folds=2)))
+    assert (record["rows"], record["features"], record["classes"]) == (75, 4, 3)
+    assert [result["method"] for result in record["results"]] == list(METHODS)
+    assert all(result["accuracy"] > 0.7 for result in record["results"])
+    assert "auto chooses its own vote" in format_evaluation(record)
+
+
+def test_scaling_and_imputing_see_only_training_rows():
+    rng = np.random.default_rng(0)
+    labels = np.arange(120) % 2
+    rows = rng.standard_cauchy((120, 4)) + labels[:, None]  # outliers move any scale
+    rows[rng.random(120) < 0.3, 0] = np.nan
+    steps = SimpleImputer(strategy="median"), StandardScaler(), KNeighborsClassifier(3)
+    folds = StratifiedKFold(4, shuffle=True, random_state=7)
+    expected = cross_val_score(make_pipeline(*steps), rows, labels, cv=folds)
+    record = evaluate(rows, labels, ["euclidean"], 4, 7, impute=True)
+    assert scores(record) == [list(expected)]
+    with pytest.raises(ValueError, match="NaN in column 0"):
+        evaluate(rows, labels)
+
+
+def test_tiny_classes_give_notes_and_no_error():
+    rows = [*range(4), *range(50, 52), 100]
+    record = evaluate(X[rows], y[rows], ["euclidean", "ck-lmnn"])
+    assert record["folds"] == 4
+    assert "never tested: 1" in record["notes"][0]
+    assert len(record["notes"]) == len(set(record["notes"])) > 3
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": np.zeros(150)}, "1 class"),
+        ({"y": np.arange(150)}, "label of its own"),
+        ({"methods": ["lmnn", "cosine"]}, "Unknown method 'cosine'"),
+        ({"folds": 1}, "folds must be"),
+        ({"seed": -1}, "seed must be"),
+    ],
+)
+def test_mistakes_are_named(change, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate(**{"X": X, "y": y} | change)
+
+
+def test_a_scheduler_without_dask_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ImportError, match=r"ck-metric\[dask\]"):
+        evaluate(X, y, scheduler="unused")
+
+
+def test_folds_run_on_a_dask_cluster_with_the_same_scores(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setitem(TABLES, "table3", (Setting("lmnn"),))
+    options = dict(n_workers=2, threads_per_worker=1, host="127.0.0.1")
+    part = dict(parts=["table3"], datasets=["vowel"], quick=True)
+    with distributed.LocalCluster(dashboard_address=None, **options) as cluster:
+        address = cluster.scheduler_address
+        remote = evaluate(X, y, ["lmnn"], folds=4, scheduler=address)
+        evaluated = cluster.scheduler.n_tasks
+        there = reproduce(**part, out=tmp_path / "there", scheduler=address)
+        assert 0 < evaluated < cluster.scheduler.n_tasks
+    assert scores(remote) == scores(evaluate(X, y, ["lmnn"], folds=4))
+    here = reproduce(**part, out=tmp_path / "here", n_jobs=1)
+    assert not there["failures"] and not there["missing"]
+    for a, b in zip(here["results"], there["results"], strict=True):
+        assert a["accuracy"] == b["accuracy"]

@@ -1,0 +1,187 @@
+"""The rerun of Section 5: its store, its labels, and the committed results."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ck_metric
+from ck_metric.experiments import folds, schedule
+from ck_metric.experiments import reproduce as command
+from ck_metric.experiments.paper import Setting
+from ck_metric.experiments.protocol import Sampling, load_benchmark
+from ck_metric.experiments.records import find, load_results
+from ck_metric.experiments.remarks import departure_summary, verdict_summary
+from ck_metric.experiments.tables import format_results, headline
+from ck_metric.experiments.verdicts import paired
+
+STORED = Path(__file__).parents[1] / "nbs" / "experiments" / "results.json"
+
+
+@pytest.mark.parametrize(
+    ("dataset", "name", "count", "tolerance"),
+    [
+        ("wine", "euclidean", 178, 0.001),
+        ("sonar", "g-mahalanobis", 208, 0.005),
+        ("segmentation", "mahalanobis", 10, 0.002),
+        ("vowel", "lmnn", 3, 0.015),
+        ("vowel", "ck-lmnn", 3, 0.015),
+        ("vowel", "ck-mmc", 3, 0.015),
+        ("balance", "ck-lmnn/paper", 2, 0.02),
+    ],
+)
+def test_stored_cells_come_out_again(dataset, name, count, tolerance):
+    results, setting = load_results(STORED), Setting.parse(name)
+    stored = find(results, "table2", setting)[dataset]["by_split"]["accuracy"][:count]
+    options = {key: results["settings"][key] for key in ("seed", "quick")}
+    benchmark = load_benchmark(dataset, **options)
+    again = folds.run_folds(benchmark, setting, range(len(stored)))
+    assert (
+        np.abs([fold["vote"] for fold in again] - np.array(stored)).mean() <= tolerance
+    )
+
+
+def test_stored_summaries_follow_from_the_stored_records():
+    results = load_results(STORED)
+    assert results["verdicts"] == verdict_summary(results)
+    assert results["departures"] == departure_summary(results)
+    assert len(results["verdicts"]) == 7 and not results["failures"]
+    row = find(results, "table2", Setting("ck-lmnn", "paper"))
+    mean = np.mean([record["accuracy"] for record in row.values()])
+    assert f"| CK-LMNN (paper) | 92.3% | {mean:.1%} |" in headline(results)
+
+
+def test_image_splits_take_30_of_each_class_and_weigh_classes_equally():
+    y, sampling = np.repeat([0, 1], [40, 130]), Sampling("per-class", 30)
+    train, test = sampling.split(y, 0, 3)
+    assert list(np.bincount(y[train])) == [30, 30]
+    assert sorted([*train, *test]) == list(range(170))
+    assert sampling.score(y[test], np.ones(110)) == 0.5
+
+
+def test_paired_interval_against_a_worked_example():
+    first, second = [0.9, 0.8, 0.9, 0.8, 0.85, 0.1], [0.8] * 5
+    estimate = paired(first, second, train_rows=900, test_rows=100)
+    half = 2.776445 * np.sqrt((1 / 5 + 1 / 9) * 25)  # differences 10, 0, 10, 0, 5
+    assert estimate.splits == 5
+    assert estimate.interval == pytest.approx((5 - half, 5 + half))
+    assert paired([1] * 10, [1] * 10, 149, 1).interval[1] > 20
+
+
+def test_a_change_of_code_changes_the_fingerprint(tmp_path):
+    copy = tmp_path / "package"
+    ignore = shutil.ignore_patterns("__pycache__", "data")
+    shutil.copytree(Path(ck_metric.__file__).parent, copy, ignore=ignore)
+    (copy / "experiments" / "report.py").write_text("")
+    assert folds.code_fingerprint(copy) == folds.code_fingerprint()
+    (copy / "learners" / "lmnn.py").write_text("")
+    assert folds.code_fingerprint(copy) != folds.code_fingerprint()
+
+
+class Pretence:
+    """Stands in for the fits: each split costs a minute, and calls are recorded."""
+
+    def __init__(self, out):
+        self.out, self.calls, self.before = out, [], lambda setting: None
+
+    def __call__(self, benchmark, setting, indices):
+        self.before(setting)
+        self.calls += [(setting, index) for index in indices]
+        scores = dict.fromkeys(["vote", "nearest", "vote_of_all"], 0.9)
+        costs = dict(fit_seconds=1, predict_seconds=1, iterations=1, cost=60)
+        return [scores | costs | {"unconverged": False, "index": i} for i in indices]
+
+    def run(self, parts=("table3",), **options):
+        self.calls = []
+        options = dict(datasets=["vowel"], out=self.out, n_jobs=1) | options
+        return command.reproduce(parts, **options)
+
+
+@pytest.fixture
+def pretence(tmp_path, monkeypatch):
+    fits = Pretence(tmp_path)
+    monkeypatch.setattr(schedule, "run_folds", fits)
+    monkeypatch.setattr("ck_metric.experiments.report.as_png", lambda *_: ("", None))
+    return fits
+
+
+def test_fits_shared_between_tables_run_once(pretence):
+    results = pretence.run(["table2", "table3"])
+    assert len(pretence.calls) == len(set(pretence.calls))
+    for table in ("table2", "table3"):
+        assert (
+            find(results, table, Setting("ck-lmnn", "paper"))["vowel"]["splits"] == 10
+        )
+
+
+def test_an_interrupted_run_writes_its_files_and_resumes(pretence):
+    def interrupt(setting):
+        if len(pretence.calls) == 8:
+            raise KeyboardInterrupt
+
+    pretence.before = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        pretence.run()
+    partial, first_calls = load_results(pretence.out / "results.json"), pretence.calls
+    assert [record["splits"] for record in partial["results"]] == [2, 2, 1, 1, 1, 1]
+    assert {record["limit"] for record in partial["results"]} == {"stopped"}
+    assert "2 of 10" in (pretence.out / "report.html").read_text("utf-8")
+
+    (store,) = (pretence.out / "folds").iterdir()
+    store.write_bytes(store.read_bytes()[:-9])  # as a crash would cut the last line
+    pretence.before = lambda setting: None
+    assert all("limit" not in record for record in pretence.run()["results"])
+    assert set(pretence.calls) & set(first_calls) == {first_calls[-1]}
+    pretence.run()
+    assert not pretence.calls
+
+
+def test_other_settings_or_code_do_not_reuse_folds(pretence, monkeypatch):
+    pretence.run()
+    pretence.run(seed=1)
+    assert len(pretence.calls) == 60
+    monkeypatch.setattr(folds, "code_fingerprint", lambda: "other")
+    pretence.run()
+    assert len(pretence.calls) == 60
+
+
+def test_the_budget_cuts_repeats_and_says_so(pretence):
+    results = pretence.run(cell_minutes=2)
+    assert {(r["splits"], r["limit"]) for r in results["results"]} == {(4, "budget")}
+    text = format_results(results)
+    assert "(4 of 10)" in text and "budget of 2 minutes" in text
+
+
+def test_a_failing_cell_is_reported_as_text_and_spares_the_rest(pretence):
+    def fail(setting):
+        if setting == Setting("ck-mmc", "paper"):
+            raise FloatingPointError("<script>")
+
+    pretence.before = fail
+    results = pretence.run()
+    assert [record["splits"] for record in results["results"]] == [10] * 5
+    page = (pretence.out / "report.html").read_text("utf-8")
+    assert "FloatingPointError: &lt;script&gt;" in page and "<script" not in page
+
+
+def test_missing_data_is_skipped_with_advice(pretence, capsys):
+    parts = ["table4", "table5", "figure1", "figure2"]
+    results = pretence.run(parts, datasets=(), data_dir=pretence.out)
+    assert list(results["skipped"]) == ["osr", "pubfig"] and not results["results"]
+    assert "Skipping osr: osr/data.mat was not found. Unpack" in capsys.readouterr().err
+    assert "digits" in results["figure1"]["data"]
+    assert json.loads((pretence.out / "results.json").read_text("utf-8")) == results
+    page = (pretence.out / "report.html").read_text("utf-8")
+    assert page.count('src="data:image/png;base64,iVBOR') == 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"parts": ["table9"]}, {"datasets": ["mnist"]}, {"cell_minutes": 0}, {"seed": -1}],
+)
+def test_mistakes_are_refused_before_any_work(pretence, options):
+    with pytest.raises(ValueError, match="must be"):
+        pretence.run(**options)
+    assert not list(pretence.out.iterdir())
