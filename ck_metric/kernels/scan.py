@@ -12,7 +12,7 @@ import numpy as np
 
 from .._jit import Floats, Ints, kernel, vector_kernel
 from .panels import Panels, aligned_zeros
-from .simd import LANES, Singles, inlined, lowest_bit, tile
+from .simd import LANES, Singles, inlined, lowest_bit, prefetch, tile
 
 # %% ../../nbs/kernels/12_scan.ipynb #9370bdde
 BLOCK = 64
@@ -223,7 +223,13 @@ def scan(
                 | near[3] >> shift << 48
             )
             start, end = edges[panel], edges[panel + 1]
+            line = route[stop + 1] * stored.shape[1]
+            last_line = line + stored.shape[1]
             while waiting:
+                if line < last_line:  # the processor cannot guess the next panel
+                    for step_ahead in range(8):
+                        prefetch(stored, line + step_ahead)
+                    line += 8
                 second = waiting & waiting - 1
                 third = second & second - 1
                 fourth = third & third - 1
