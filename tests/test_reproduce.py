@@ -164,6 +164,9 @@ def test_a_failing_cell_is_reported_as_text_and_spares_the_rest(pretence):
     assert [record["splits"] for record in results["results"]] == [10] * 5
     page = (pretence.out / "report.html").read_text("utf-8")
     assert "FloatingPointError: &lt;script&gt;" in page and "<script" not in page
+    pretence.before = lambda setting: None
+    assert pretence.run(time_limit=0)["failures"] == results["failures"]
+    assert not pretence.run()["failures"] and len(pretence.calls) == 10
 
 
 def test_missing_data_is_skipped_with_advice(pretence, capsys):

@@ -73,7 +73,7 @@ def fold_backend(scheduler: str | None, n_jobs: int = 1) -> Iterator[None]:
         advice = 'A scheduler needs Dask: pip install "ck-metric[dask]".'
         raise ImportError(advice) from error
     try:
-        client = Client(scheduler, timeout=10)  # type: ignore[no-untyped-call]
+        client = Client(scheduler, timeout=10)
     except (OSError, ValueError) as error:
         raise OSError(f"No Dask scheduler answers at {scheduler}: {error}") from error
     with client, parallel_config(backend="dask", client=client, n_jobs=-1):

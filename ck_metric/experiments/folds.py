@@ -155,10 +155,16 @@ class FoldStore:
 
     def get(self, benchmark: Benchmark, setting: Setting) -> dict[int, Outcome]:
         """Give the stored outcomes of one cell, by the number of their split."""
-        return self._cells[self._key(benchmark, setting)]
+        stored = self._cells[self._key(benchmark, setting)]
+        return {index: fold for index, fold in stored.items() if "error" not in fold}
+
+    def error(self, benchmark: Benchmark, setting: Setting) -> str | None:
+        """Give the message of a split that failed and has not succeeded since."""
+        stored = self._cells[self._key(benchmark, setting)].values()
+        return next((fold["error"] for fold in stored if "error" in fold), None)
 
     def add(self, benchmark: Benchmark, setting: Setting, new: list[Outcome]) -> None:
-        """Keep finished folds."""
+        """Keep finished folds, or the `index` and `error` of one that failed."""
         key = self._key(benchmark, setting)
         with self.path.open("a", encoding="utf-8") as file:
             # The newline comes first, to close any line that a crash left open.

@@ -59,14 +59,11 @@ def _plan(
     return plan, skipped
 
 
-def _collect(
-    plan: dict[Entry, Cell],
-    store: FoldStore,
-    failures: dict[Cell, str],
-    cell_seconds: float,
-) -> Results:
+def _collect(plan: dict[Entry, Cell], store: FoldStore, cell_seconds: float) -> Results:
     """Turn the stored folds into records, saying why any cell is short."""
     records, missing = [], []
+    cells = dict.fromkeys(plan.values())
+    failures = {cell: error for cell in cells if (error := store.error(*cell))}
     for entry, cell in plan.items():
         if not (outcomes := cell.finished(store)):
             if entry.departure is None:
@@ -78,8 +75,7 @@ def _collect(
             limit = "budget" if is_spent else "stopped"
             record["limit"] = "failed" if cell in failures else limit
         records.append(record)
-    cells = set(plan.values())
-    benchmarks = dict.fromkeys(cell.benchmark for cell in plan.values())
+    benchmarks = dict.fromkeys(cell.benchmark for cell in cells)
     seconds = sum(fold["cost"] for cell in cells for fold in cell.finished(store))
     return {
         "cpu_minutes": round(seconds / 60, 2),
@@ -169,11 +165,10 @@ def reproduce(
     cells = list(dict.fromkeys(plan.values()))
     cell_seconds = 2 * 60 * cell_minutes  # of CPU time, on two cores
     seconds = math.inf if time_limit is None else 60 * time_limit
-    failures: dict[Cell, str] = {}
     interrupt = None
     try:
         with fold_backend(scheduler, thread_count(n_jobs)):
-            run_cells(cells, store, failures, cell_seconds, seconds, progress)
+            run_cells(cells, store, cell_seconds, seconds, progress)
     except KeyboardInterrupt as error:
         print("Stopped. Writing the files from the finished folds.", file=sys.stderr)
         interrupt = error
@@ -187,7 +182,7 @@ def reproduce(
             parts=parts, quick=quick, seed=seed, cell_minutes=cell_minutes
         ),
         "skipped": skipped,
-    } | _collect(plan, store, failures, cell_seconds)
+    } | _collect(plan, store, cell_seconds)
     for failure in results["failures"]:
         print(f"Failed: {failure}", file=sys.stderr)
     _write(results, Path(out), data_dir)

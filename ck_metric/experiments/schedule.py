@@ -91,27 +91,28 @@ def rounds(
         allowance = max(1.0, 1.4 * allowance)
 
 # %% ../../nbs/experiments/06_schedule.ipynb #e1f4e1a6
-def _attempt(number: int, job: Job) -> tuple[int, list[Outcome] | str]:
+def _attempt(number: int, job: Job) -> tuple[int, list[Outcome]]:
     cell, indices = job
     try:
         return number, run_folds(*cell, indices)
     except Exception as error:
-        return number, f"{type(error).__name__}: {error}"
+        message = f"{type(error).__name__}: {error}"
+        return number, [{"index": indices[0], "error": message}]
 
 
 def run_cells(
     cells: Sequence[Cell],
     store: FoldStore,
-    failures: dict[Cell, str],
     cell_seconds: float,
     time_limit: float = math.inf,
     progress: bool = False,
 ) -> None:
-    """Run folds through joblib into `store`, and put errors into `failures`.
+    """Run folds through joblib into `store`.
 
     No job is handed out after `time_limit` seconds; those under way are finished.
     """
     deadline = time.monotonic() + time_limit
+    failed: set[Cell] = set()
 
     def in_time(_: object = None) -> bool:
         return time.monotonic() < deadline
@@ -124,15 +125,14 @@ def run_cells(
         return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
     )
     with progress_bar(show=progress, unit="fold") as bar:
-        for jobs in takewhile(in_time, rounds(cells, store, cell_seconds, failures)):
+        for jobs in takewhile(in_time, rounds(cells, store, cell_seconds, failed)):
             bar.n = sum(len(cell.finished(store)) for cell in cells)
             bar.total = sum(map(expected, cells))
             tasks = (delayed(_attempt)(*numbered) for numbered in enumerate(jobs))
             for number, outcomes in parallel(takewhile(in_time, tasks)):
                 cell = jobs[number][0]
-                if isinstance(outcomes, str):
-                    failures[cell] = outcomes
-                    continue
+                if "error" in outcomes[0]:
+                    failed.add(cell)
                 store.add(cell.benchmark, cell.setting, outcomes)
                 bar.set_postfix_str(
                     f"{cell.benchmark.name}, {cell.setting.title}", False
