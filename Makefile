@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Most of pip's time would go on compiling modules that are never imported.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
 
 .PHONY: help demo test lint export docs readme bench install
 .DELETE_ON_ERROR:
@@ -42,9 +44,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.core: settings.ini setup.py | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) .
 	@touch $@
 
 $(VENV)/.dev: settings.ini setup.py | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev,dask,faiss,parquet]"
+	$(INSTALL) ".[dev,dask,faiss,parquet]"
 	@touch $@ $(VENV)/.core
