@@ -255,5 +255,5 @@ def test_the_attribute_ranker_is_on_the_list(path):
 
 
 @pytest.mark.parametrize("file", FOUND, ids=lambda file: file.name)
-def test_inputs_that_once_failed(path, file):
+def test_inputs_kept_for_the_fuzzers_targets(path, file):
     targets.run(file.name.split("-")[0], file.read_bytes(), path)

@@ -17,6 +17,7 @@ import atheris
 
 HERE = Path(__file__).parent
 IO = HERE.parents[1] / "ck_metric" / "io"
+LIMITS = ["-timeout=120", "-report_slow_units=120"]  # the first input compiles kernels
 
 
 def seeds(target):
@@ -57,7 +58,7 @@ def main(target, *options):
             (scratch / "corpus" / str(number)).write_bytes(seed)
         found = f"-artifact_prefix={HERE}/found/{target}-"
         atheris.Setup(
-            [sys.argv[0], f"{folder}/corpus", found, "-timeout=60", *options],
+            [sys.argv[0], f"{folder}/corpus", found, *LIMITS, *options],
             lambda data: targets.run(target, data, scratch / "input"),
         )
         atheris.Fuzz()
