@@ -186,7 +186,9 @@ class GBLMNN(MetricTransformer):
             for at in range(0, len(splits), TREES_PER_ROUND):
                 booster.add_round(splits[at : at + TREES_PER_ROUND])
         forest = Forest.joined(booster.trees, points.shape[1])
-        self._forest = tuple(forest._replace(features=frame.kept[forest.features]))
+        self._forest: tuple[Any, ...] = tuple(
+            forest._replace(features=frame.kept[forest.features])
+        )
         self.n_trees_, self.loss_curve_ = (
             len(splits),
             [float(v) for v in booster.losses],

@@ -7,7 +7,7 @@ __all__ = ['TREES_PER_ROUND', 'Forest', 'Booster']
 
 # %% ../../nbs/optim/15_boosting.ipynb #42b46adb
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -52,10 +52,10 @@ class Forest(NamedTuple):
         """Copy one fitted tree."""
         nodes = tree.tree_
         children = np.column_stack([nodes.children_left, nodes.children_right])
-        splits = (a.astype(np.int64) for a in (children, nodes.feature.clip(0)))
         return cls(
             np.zeros(1, np.int64),
-            *splits,
+            children.astype(np.int64),
+            nodes.feature.clip(0).astype(np.int64),
             nodes.threshold.copy(),
             nodes.value[:, :, 0].copy(),
         )
@@ -64,7 +64,7 @@ class Forest(NamedTuple):
     def joined(cls, trees: Sequence["Forest"], width: int) -> "Forest":
         """Put single trees, if there are any, in one table."""
         starts = np.cumsum([0, *(len(tree.features) for tree in trees)], dtype=np.int64)
-        columns = [
+        columns: list[tuple[Any, ...]] = [
             (np.empty((0, 2), np.int64), starts[:0], np.empty(0), np.empty((0, width)))
         ]
         for start, (_, children, *rest) in zip(starts, trees, strict=False):
@@ -87,7 +87,7 @@ class Forest(NamedTuple):
         count = np.size(self.features)
         shapes = (np.size(self.roots),), (count, 2), (count,), (count,), (count, width)
         for array, shape, kind in zip(
-            self, shapes, ["i8"] * 3 + ["f8"] * 2, strict=True
+            self, shapes, map(np.dtype, ["i8"] * 3 + ["f8"] * 2), strict=True
         ):
             if not isinstance(array, np.ndarray) or (array.shape, array.dtype) != (
                 shape,
@@ -179,8 +179,14 @@ class Booster:
             leaves, length = tree.leaves(self.block.rows), len(start)
             entries = np.ones(length), leaves, np.arange(length + 1)
             members = csc_array(entries, (len(tree.features), length))
-            stiffness = (members @ self._loss.stiffness).clip(1)[:, None]
-            values = -self.rate * (members @ self._now.gradient) / stiffness
+            stiffness = np.bincount(
+                leaves, self._loss.stiffness, len(tree.features)
+            ).clip(1)
+            values = (
+                -self.rate
+                * np.asarray(members @ self._now.gradient)
+                / stiffness[:, None]
+            )
             added.append(tree._replace(values=values))
             self.points = self.points + values.take(leaves, axis=0)
             self._now = self._objective.evaluate(self.points)

@@ -12,7 +12,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from .._jit import Floats, Ints
 from .._threads import Workers
@@ -37,6 +36,7 @@ class AnchoredModel(CurvedModel):
 
 # %% ../../nbs/optim/11_conditioning.ipynb #2f63223a
 _VOTES = np.array([3, 3, 3, 2, 1]) / 12  # smoother than a vote of three
+_RAREST = 1e-3
 
 
 def vote_marks(votes: Ints, labels: Ints) -> Floats:
@@ -55,10 +55,11 @@ def _neighbor_marks(held: Ints, scene: Scene) -> Floats:
 
 def _ranking_marks(held: Pairs, scene: Scene) -> Floats:
     squared, cut = scene.measure(held.first, held.second), held.n_similar
-    own = np.concatenate([rankdata(squared[:cut]), rankdata(squared[cut:])])
-    nearer = rankdata(squared) - own  # how many of the other kind are nearer
-    marks = np.concatenate([1 - nearer[:cut] / (len(own) - cut), nearer[cut:] / cut])
-    weighted: Floats = marks * held.weights * (len(own) / 2)
+    order = cut + np.argsort(squared[cut:])
+    shares = np.append(0, np.cumsum(held.weights[order]))
+    nearer = shares[np.searchsorted(squared[order], squared[:cut], "right")]
+    marks = np.log(nearer + _RAREST) / np.log(_RAREST)
+    weighted: Floats = marks * held.weights[:cut] * cut
     return weighted
 
 # %% ../../nbs/optim/11_conditioning.ipynb #d84622fd
@@ -138,7 +139,8 @@ def choose_alpha(
     problems = [_alone(block, loss, trial.pairs) for trial in trials]
     reached = [start] * len(trials)
     marks: dict[float, Floats] = {}
-    for alpha in ALPHAS:
+    is_fragile = loss.given is not None and block.rows.shape[1] < 25
+    for alpha in ALPHAS[:-1] if is_fragile else ALPHAS:
         model, judged = make_model(alpha), []
         for at, trial in enumerate(trials):
             objective = Objective(model, *problems[at], workers)
@@ -149,5 +151,5 @@ def choose_alpha(
         best = max(marks.values(), key=lambda row: row.mean())
         if _trails(marks[alpha], best, 2.5):
             break
-    chosen = next(alpha for alpha in marks if not _trails(marks[alpha], best, 0.5))
+    chosen = next(alpha for alpha in marks if not _trails(marks[alpha], best, 1.0))
     return chosen, {alpha: float(row.mean()) for alpha, row in marks.items()}

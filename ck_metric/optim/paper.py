@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from .._jit import Floats
 from .._threads import Workers
@@ -35,7 +35,8 @@ class Lift:
         # Dependent columns make G⁺ singular, and Equation 22 wants G > 0.
         ridge = 1e-4 * np.linalg.norm(A) / np.sqrt(len(A)) * np.eye(len(A), len(root))
         singular = np.linalg.matrix_rank(A, rtol=1e-7) < len(A)
-        self.origin = np.linalg.qr(np.vstack([root, singular * ridge]), mode="r")
+        stacked = np.vstack([root, singular * ridge])
+        self.origin = np.asarray(qr(stacked, mode="economic")[1], np.float64)
 
     def apply(self, rows: Floats) -> Floats:
         """Return (x, 1) for each row."""
@@ -44,7 +45,7 @@ class Lift:
 
     def factors(self, root: Floats) -> Factors:
         """Return the metric of G = LᵀL, at the radius of the start."""
-        R = np.linalg.qr(root.reshape(self.origin.shape), mode="r")
+        R = qr(root.reshape(self.origin.shape))[1]
         A = R[:-1, :-1] * (self.radius / abs(R[-1, -1]))
         center = -solve_triangular(R[:-1, :-1], R[:-1, -1])
         if self.basis is not None:

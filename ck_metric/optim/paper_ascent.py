@@ -8,8 +8,10 @@ __all__ = ['FLOOR', 'DistanceSum', 'onto_bound', 'onto_floor', 'onto_similar', '
 # %% ../../nbs/optim/14_paper_ascent.ipynb #b6dce304
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from scipy.linalg import cholesky
 from scipy.optimize import NonlinearConstraint, OptimizeResult, minimize
 from scipy.sparse.linalg import LinearOperator
 
@@ -118,15 +120,17 @@ def onto_similar(G: Floats, similar: DistanceSum) -> Floats:
         on_bound = abs(intermediate_result.constr[0][0]) < stiffness * _ACCURACY
         return bool(on_bound and intermediate_result.optimality < 0.1)
 
-    flat = LinearOperator((G.size, G.size), np.zeros_like, dtype=np.float64)
+    def no_curvature(*_: Floats) -> Any:
+        return LinearOperator((G.size, G.size), np.zeros_like, dtype=np.float64)
+
     constraint = NonlinearConstraint(
-        lambda move: stiffness * (at(move)[0] - 1),
+        lambda move: [stiffness * (at(move)[0] - 1)],
         -np.inf,
         0,
         jac=lambda move: stiffness * unit * at(move)[1].reshape(1, -1),
-        hess=lambda move, multipliers: flat,
+        hess=no_curvature,
     )
-    result = minimize(
+    result = minimize(  # type: ignore[call-overload,unused-ignore]
         lambda move: (move @ move / 2, move),
         -normal.ravel() / slope,
         jac=True,
@@ -184,7 +188,7 @@ def ascend(
     G = onto_bound(onto_floor(G), similar)
     losses, gradient = [ratio(G)], dissimilar(G)[1]
     converged = losses[0] == 0 or not gradient.any()
-    eta = 0 if converged else np.linalg.norm(G[:-1, :-1]) / np.linalg.norm(gradient)
+    eta = float(np.linalg.norm(G[:-1, :-1]) / (np.linalg.norm(gradient) or 1))
     while not converged and len(losses) <= max_iter:
         for _ in range(6):
             trial = onto_both(G + eta * gradient, similar)
@@ -198,4 +202,4 @@ def ascend(
         losses.append(loss)
         report(loss)
         converged = len(losses) > 2 and losses[-3] - loss <= 2 * 10 * tol * loss
-    return Solution(np.linalg.cholesky(onto_bound(G, similar)).T, losses, converged)
+    return Solution(cholesky(onto_bound(G, similar)), losses, converged)

@@ -40,6 +40,10 @@ class Pairs(NamedTuple):
         near, far = (
             np.flatnonzero(kind & (weights > 0)) for kind in (similar, ~similar)
         )
+        # Pairs that share their first row are far kinder to the cache side by side.
+        near, far = (
+            kind[np.argsort(first[kind], kind="stable")] for kind in (near, far)
+        )
         order, mass = np.concatenate([near, far]), float(weights[near].sum())
         shares = np.concatenate(
             [weights[near] / mass, weights[far] / weights[far].sum()]
@@ -54,9 +58,8 @@ class Pairs(NamedTuple):
 
     def take(self, chosen: Ints) -> "Pairs":
         """Keep some of the pairs."""
-        columns = self.first, self.second, self.similar, self.weights
-        first, second, similar, weights = (column[chosen] for column in columns)
-        return Pairs.of(first, second, similar, weights)
+        ends = self.first[chosen], self.second[chosen]
+        return Pairs.of(*ends, self.similar[chosen], self.weights[chosen])
 
     def means(self, distances: Floats, power: int = 1) -> tuple[float, float]:
         """Return the power mean of the similar distances, and the mean of the rest."""
