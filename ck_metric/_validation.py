@@ -52,11 +52,15 @@ def check_fits_in_memory(shape: tuple[int, ...], advice: str) -> None:
 _ARRAY_OPTIONS = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 
-def _dense_finite(array: Any, name: str, columns: Any) -> Floats:
-    if sparse.issparse(array):
+def _dense(array: Any) -> Any:
+    if bool(sparse.issparse(array)):
         check_fits_in_memory(array.shape, "Reduce the columns with TruncatedSVD first.")
-        array = array.toarray()
-    rows: Floats = np.require(array, np.float64, ["C", "W", "A", "E"])
+        return array.toarray()
+    return array
+
+
+def _dense_finite(array: Any, name: str, columns: Any) -> Floats:
+    rows: Floats = np.require(_dense(array), np.float64, ["C", "W", "A", "E"])
     finite = np.isfinite(rows)
     if not finite.all():
         row, column = divmod(int(finite.argmin()), rows.shape[1])
@@ -106,7 +110,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Ints]:
         raise ValueError(
             f"fit requires y to be passed, but the target y is None. {_NO_CLASSES}"
         )
-    labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    labels = np.asarray(_dense(y))
     if labels.ndim == 2 and labels.shape[1] > 1:
         raise ValueError(
             f"Unknown label type: multi-label y, with {labels.shape[1]} columns. "

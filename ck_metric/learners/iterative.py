@@ -73,12 +73,13 @@ class MetricLearner(MetricTransformer):
         Seek each row's neighbours among all rows, or within random blocks of 25,000
         rows (or of this many). `"auto"` is exact up to 50,000 rows.
     working_memory : float, optional
-        MiB for the working set of pairs; a larger set is streamed, which is slower and
-        gives the same loss. The default is 128, plus 512 bytes for each row.
+        MiB for the working set of pairs; a larger set is sampled or streamed, and the
+        final loss is still exact. The default is 128, plus 512 bytes for each row.
     max_iter : int
         The most iterations of L-BFGS.
-    tol : float
-        Stop when an iteration lowers the objective by less than this share.
+    tol : float, optional
+        Stop when an iteration lowers the objective by less than this share. The
+        default is about 1e-3, or less where iterations are cheap and go on helping.
     warm_start : bool, default=False
         Begin at the metric of the previous fit.
     random_state : int, RandomState or Generator, optional
@@ -96,7 +97,8 @@ class MetricLearner(MetricTransformer):
     loss_ : float
         The loss of `metric_` on the training rows, without the regularizer.
     loss_curve_ : list of float
-        The loss at the start and after each iteration.
+        The loss at the start and after each iteration. Between searches it counts only
+        the working set, so it can step up; the last value is always the whole loss.
     n_iter_ : int
     """
 
@@ -115,7 +117,7 @@ class MetricLearner(MetricTransformer):
         search: str | int = "auto",
         working_memory: float | None = None,
         max_iter: int = 500,
-        tol: float = 1e-3,
+        tol: float | None = None,
         warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -137,7 +139,7 @@ class MetricLearner(MetricTransformer):
 
     def _remember(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
-        vars(self).update({k: v for k, v in arguments.items() if k != "self"})
+        self.__dict__.update({k: v for k, v in arguments.items() if k != "self"})
 
     def make_loss(self) -> Loss:
         """Return the loss that `fit` minimises."""
@@ -161,7 +163,7 @@ class MetricLearner(MetricTransformer):
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Continue on one batch. Batches of one class are held until another comes."""
-        held = vars(self).get("_held")
+        held = self.__dict__.get("_held")
         resume = self._begin(True, forget=False)
         rows = validate_rows(self, X, reset=not (resume or held))
         classes, labels = encode_labels(y, len(rows))
@@ -180,14 +182,14 @@ class MetricLearner(MetricTransformer):
             moments = Moments(*self._moments).merged(moments)
         share = float(np.sqrt(len(rows) / moments.n_rows))
         self._fit_labels(rows, labels, moments, rng, resume, share)
-        vars(self).pop("_held", None)
+        self.__dict__.pop("_held", None)
         return self
 
     def _begin(self, resume: bool, forget: bool = True) -> bool:
         """Check the parameters, and tell whether there is a metric to resume from."""
         self._check_parameters()
         if forget:
-            vars(self).pop("_held", None)
+            self.__dict__.pop("_held", None)
         return resume and hasattr(self, "metric_")
 
     def _check_parameters(self) -> None:
@@ -201,7 +203,7 @@ class MetricLearner(MetricTransformer):
         memory = self.working_memory
         check_parameter("working_memory", memory, float, choices=[None], positive=True)
         check_parameter("max_iter", self.max_iter, int, 0)
-        check_parameter("tol", self.tol, float, 0)
+        check_parameter("tol", self.tol, float, 0, choices=[None])
         check_parameter("standardize", self.standardize, bool)
         check_parameter("warm_start", self.warm_start, bool)
 
@@ -285,9 +287,8 @@ class MetricLearner(MetricTransformer):
         )
         objective = data.objective(model, loss, workers)
         steps = getattr(loss, "first_round", 8)
-        solution = solve(
-            objective, chart.origin, self.max_iter, self.tol, report, steps
-        )
+        tol = self._default_tol(data, loss) if self.tol is None else self.tol
+        solution = solve(objective, chart.origin, self.max_iter, tol, report, steps)
         end = solution.parameters
         if share < 1:
             end = chart.origin + share * (end - chart.origin)
@@ -302,6 +303,9 @@ class MetricLearner(MetricTransformer):
             found = data.objective(model, loss, workers).refresh(final.origin)
             solution.losses[-1] = found.loss
         return inside, solution
+
+    def _default_tol(self, data: TrainingSet, loss: Loss) -> float:
+        return 1e-3
 
     def _start(self, data: TrainingSet, rng: np.random.Generator, init: Any) -> Factors:
         count, curvature = getattr(self, "n_factors", 1), self.curvature

@@ -65,16 +65,25 @@ class MarginLearner(MetricLearner):
         loss = self.make_loss()
         return 1.3 * loss.margin ** (2 if loss.plain else 1)
 
+    def _default_tol(self, data: TrainingSet, loss: Loss) -> float:
+        if isinstance(loss, TripletLoss):
+            return (
+                2e-5  # the curvature's slope is slight near flat, and must be followed
+            )
+        if self.retarget:
+            return 2e-3  # new targets go on lowering the loss after they stop helping
+        return 1e-4 if len(data.sample.rows) < 2000 else 1e-3
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        vars(self).pop("targets_", None)
+        self.__dict__.pop("targets_", None)
         check_parameter("n_neighbors", self.n_neighbors, int, 1)
         check_parameter("distance", self.distance, choices=("squared", "plain"))
         check_parameter("margin", self.margin, float, positive=True)
         check_parameter("mu", self.mu, float, positive=True)
         check_parameter("retarget", self.retarget, bool)
 
-    def _fit_labels(self, rows: Floats, labels: Ints, *how: Any) -> InMemory:  # type: ignore[override]
+    def _fit_labels(self, rows: Floats, labels: Ints, *how: Any) -> InMemory:
         data = super()._fit_labels(rows, labels, *how)
         targets = np.full((len(rows), self.n_neighbors), -1, np.int32)
         for block in data.blocks:
@@ -132,7 +141,7 @@ class CKLMNN(MarginLearner):
         search: str | int = "auto",
         working_memory: float | None = None,
         max_iter: int = 500,
-        tol: float = 2e-3,
+        tol: float | None = None,
         warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -170,7 +179,8 @@ class CKLMNN(MarginLearner):
             return super()._solve(data, loss, start, workers, report, share)
         lift = Lift(start)
         objective = data.objective(RootModel(lift), loss, workers)
-        solution = descend(objective, lift.origin, self.max_iter, self.tol, report)
+        tol = 1e-3 if self.tol is None else self.tol
+        solution = descend(objective, lift.origin, self.max_iter, tol, report)
         end = (1 - share) * lift.origin.ravel() + share * solution.parameters
         if share < 1:
             solution.losses[-1] = objective.refresh(end).loss
@@ -213,7 +223,7 @@ class LMNN(FlatMixin, MarginLearner):
         search: str | int = "auto",
         working_memory: float | None = None,
         max_iter: int = 500,
-        tol: float = 1e-3,
+        tol: float | None = None,
         warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,

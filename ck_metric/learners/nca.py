@@ -42,7 +42,7 @@ class CKNCA(MetricLearner):
         search: str | int = "auto",
         working_memory: float | None = None,
         max_iter: int = 500,
-        tol: float = 1e-3,
+        tol: float | None = None,
         warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,

@@ -54,7 +54,7 @@ class CKProduct(MarginLearner):
         search: str | int = "auto",
         working_memory: float | None = None,
         max_iter: int = 500,
-        tol: float = 2e-3,
+        tol: float | None = None,
         warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -67,7 +67,6 @@ class CKProduct(MarginLearner):
         check_parameter("n_factors", self.n_factors, int, 1)
 
     def _keep_metrics(self, metrics: list[CayleyKleinMetric]) -> None:
-        # Weight and scale are one parameter in learning: w·d(A, κ) = d(wA, κ/w²).
         std = self._moments[2]
         weights = np.array([np.linalg.norm(m.components * std) for m in metrics])
         weights /= np.linalg.norm(weights)

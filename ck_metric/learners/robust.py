@@ -133,7 +133,7 @@ class RobustLearner(MetricTransformer):
         return StandardizedEuclidean() if self.learner is None else self.learner
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find each column's median and deviation, and fit the learner after the warp."""
+        """Find each column's warp, and fit the learner after it."""
         if not isinstance(self._inner(), MetricTransformer):
             raise ValueError(f"learner must learn a metric_; got {self.learner!r}.")
         rows = validate_rows(self, X, reset=True)

@@ -257,7 +257,9 @@ class CKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         points = embedded[order] - self._middle
         votes = candidate_votes(points, len(rows), self.n_neighbors, self.weights)
         vote = votes[verdict.place if verdict else 0]
-        self._vote, self._landmarks, self._coefficients = tuple(vote), None, None
+        self._vote: tuple[Any, ...] = tuple(vote)
+        self._landmarks: Any = None
+        self._coefficients: Any = None
         if vote.n_neighbors is None:
             some = (
                 points if len(rows) <= MAX_LANDMARKS else points[:MAX_LANDMARKS].copy()
@@ -328,15 +330,12 @@ class CKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         vote, index = Vote(*self._vote), self._index._index
         with open_workers(self.n_jobs) as workers:
             embedded = index.embed(queries)
-            if self._landmarks is not None and self._coefficients is not None:
+            if self._landmarks is not None:
                 task = (self._landmarks, self._coefficients, embedded - self._middle)
                 scores = landmark_scores(vote.width, *task, workers)
             else:
-                ballot = (
-                    *self._index.kneighbors(queries),
-                    self._codes,
-                    len(self.classes_),
-                )
+                distances, found = self._index.kneighbors(queries)
+                ballot = (distances, found, self._codes, len(self.classes_))
                 scores = neighbor_scores(
                     vote, *ballot, index.embedded, embedded, workers
                 )
@@ -349,13 +348,19 @@ class CKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     def _check_state(self) -> None:
         """Refuse a loaded model whose parts do not agree."""
         codes, n_classes = np.asarray(self._codes), len(self.classes_)
+        metric = self._index.effective_metric_
+        width = self._index.n_features_in_ if metric is None else len(metric.signature)
+        count = np.shape(self._landmarks)[:1]
+        shapes = [
+            np.shape(a) for a in (self._middle, self._landmarks, self._coefficients)
+        ]
+        allowed = [(width,), (), ()], [(width,), (*count, width), (*count, n_classes)]
         if (
             codes.dtype.kind not in "iu"
             or codes.shape != (self._index.n_samples_fit_,)
             or not 0 <= codes.min() <= codes.max() < n_classes
             or Vote(*self._vote).weights not in WEIGHTS
-            or np.shape(self._coefficients)
-            not in [(), (len(np.atleast_1d(self._landmarks)), n_classes)]
+            or shapes not in allowed
         ):
             raise ValueError("The classifier's labels, vote and index do not agree.")
 

@@ -41,7 +41,7 @@ class Vote(NamedTuple):
 # %% ../../nbs/neighbors/04_votes.ipynb #f8eb10b9
 def squared_gaps(left: Floats, right: Floats) -> Floats:
     """Return all squared distances between two sets of points, or stacks of sets."""
-    squared: Floats = (-2 * left) @ right.mT
+    squared: Floats = np.matmul(-2 * left, right.mT)
     squared += np.vecdot(left, left)[..., :, None]
     squared += np.vecdot(right, right)[..., None, :]
     return np.maximum(squared, 0, out=squared)
@@ -112,9 +112,10 @@ def kriging_coefficients(
     """Yield B for each vote. `landmarks` is `points` itself, or some of its rows."""
     squared, width = squared_gaps(landmarks, landmarks), None
 
-    def moments(start: int, stop: int) -> tuple[Floats, Floats]:
-        cross = _covariance(squared_gaps(points[start:stop], landmarks), vote.width)
-        return cross.T @ cross, cross.T @ (codes[start:stop, None] == classes)
+    def moments(start: int) -> tuple[Floats, Floats]:
+        span = slice(start, start + _SPAN)
+        cross = _covariance(squared_gaps(points[span], landmarks), vote.width)
+        return cross.T @ cross, cross.T @ (codes[span, None] == classes)
 
     classes = np.arange(n_classes)
     for vote in votes:
@@ -124,11 +125,9 @@ def kriging_coefficients(
                 normal, right = among, (codes[:, None] == classes).astype(np.float64)
             else:
                 normal, right = np.zeros_like(among), np.zeros((len(among), n_classes))
-                for at in range(0, len(points), 8 * _SPAN):
-                    length = min(8 * _SPAN, len(points) - at)
-                    for square, product in workers.spans(
-                        lambda a, b, at=at: moments(at + a, at + b), length, _SPAN
-                    ):
+                starts = range(0, len(points), _SPAN)
+                for at in range(0, len(starts), 8):  # few at a time, to bound memory
+                    for square, product in workers.map(moments, starts[at : at + 8]):
                         normal += square
                         right += product
         if landmarks is points:

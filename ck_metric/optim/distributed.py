@@ -22,17 +22,19 @@ from .._jit import Floats
 from .._threads import SERIAL, open_workers
 from .blocks import Block
 from .models import Model
-from .objective import BlockLoss, Evaluation, Loss, Objective, Terms
+from .objective import BlockLoss, Evaluation, Loss, Objective, WorkingSet
 
 # %% ../../nbs/optim/20_distributed.ipynb #186db27a
 class Resident:
     """A block and its working set, as a worker holds them."""
 
-    def __init__(self, block: Block, kept: list[Terms] | None = None) -> None:
+    def __init__(self, block: Block, kept: WorkingSet | None = None) -> None:
         self.block, self.kept = block, kept
 
     def __sizeof__(self) -> int:
-        pairs = sum(len(terms.first) for terms in self.kept or ())
+        pairs = sum(
+            len(terms.first) for terms in (self.kept.terms if self.kept else ())
+        )
         return self.block.rows.nbytes + 8 * pairs
 
 
@@ -41,9 +43,13 @@ def task(function: Callable[..., Any], *settings: Any) -> Any:
     return delayed(partial(function, *settings), pure=False)
 
 # %% ../../nbs/optim/20_distributed.ipynb #831d9716
-def _search(block_loss: BlockLoss, parameters: Floats, held: Resident) -> Resident:
+def _search(
+    block_loss: BlockLoss, parameters: Floats, ceiling: float, held: Resident
+) -> Resident:
     with open_workers(1) as workers:  # Dask has threads of its own
-        return Resident(held.block, block_loss.select(held.block, parameters, workers))
+        return Resident(
+            held.block, block_loss.select(held.block, parameters, workers, ceiling)
+        )
 
 
 def _share(
@@ -62,8 +68,8 @@ class DistributedObjective(Objective):
         super().__init__(model, loss, [], SERIAL, max_pairs)
         self._residents = self._searched = blocks
 
-    def _select(self, parameters: Floats) -> None:
-        search = task(_search, self.block_loss, parameters.copy())
+    def _select(self, parameters: Floats, ceiling: float) -> None:
+        search = task(_search, self.block_loss, parameters.copy(), ceiling)
         self._searched = ()  # free the old sets before the new ones are found
         self._searched = persist(*map(search, self._residents))
 

@@ -7,7 +7,7 @@ __all__ = ['on_plain_distances', 'MarginLoss', 'TripletLoss']
 
 # %% ../../nbs/optim/05_margin.ipynb #fe48c66b
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -77,6 +77,11 @@ class MarginLoss:
     mu: float = 1.0
     plain: bool = False
     retarget: bool = False
+    stride: int = 1
+
+    def thinned(self, stride: int) -> "MarginLoss":
+        """Estimate this loss from one rival in `stride`, which pushes for them all."""
+        return replace(self, stride=stride, mu=self.mu * stride)
 
     def targets(self, scene: Scene) -> Ints:
         """List each row's targets, and keep them in the block's memo."""
@@ -101,6 +106,7 @@ class MarginLoss:
         )
         reach[targets[:, 0] == rows] = -1.0  # a class of one has no terms
         for row, starts, found in scene.rivals(_SLACK * reach):
+            starts, found = -(-starts // self.stride), found[:: self.stride]
             load = starts + self.n_neighbors * np.arange(len(starts))
             pieces = 1 if load[-1] < PAIRS_PER_PIECE else 2 * (load[-1] // 2**17 + 1)
             cuts = np.unique(

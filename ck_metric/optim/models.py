@@ -284,8 +284,12 @@ class _Group:
             flat = self.flat[start:stop].reshape(-1, count, width)
             forces, by_z = forces.reshape(-1, count, width + 1), np.empty_like(flat)
             pull_back_rows(flat, curvatures, forces, by_z, by_curvature)
-            by_z = by_z.reshape(len(flat), -1)
-            return by_z.T @ rows[start:stop], np.ones(len(flat)) @ by_z, by_curvature
+            by_axis = by_z.reshape(len(flat), -1).T
+            return (
+                by_axis @ rows[start:stop],
+                by_axis @ np.ones(len(flat)),
+                by_curvature,
+            )
 
         spans = workers.spans(pull_span, len(rows), self.span)
         by_matrix, total, by_curvature = (

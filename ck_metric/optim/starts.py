@@ -62,7 +62,7 @@ def start_matrix(
         return rng.normal(size=(width, n)) / float(np.sqrt(n))
     if init == "mahalanobis":
         return whitening(rows, width)
-    if init == "lda":
+    if init == "lda" or (init == "auto" and width <= labels.max()):
         return _discriminants(rows, labels, width)
     return _descending(rows.T @ rows)[1][:width]
 
@@ -91,7 +91,7 @@ class Start(NamedTuple):
     """What a learner wants of its start: see `make`."""
 
     curvature: str | float
-    count: int
+    n_factors: int
     n_components: int | None
     spacing: float
     cover: float
@@ -99,7 +99,7 @@ class Start(NamedTuple):
     def make(
         self, init: Any, frame: Frame, sample: Block, rng: np.random.Generator
     ) -> Factors:
-        """Turn a name, a matrix or a metric into `count` factors in the frame."""
+        """Turn a name, a matrix or a metric into factors in the frame."""
         rows, n = sample.rows, sample.rows.shape[1]
         if isinstance(init, str):
             if init == "lda" and not sample.labels.any():
@@ -107,24 +107,24 @@ class Start(NamedTuple):
             width = min(self.n_components or n, n)
             A = start_matrix(init, rows, sample.labels, width, rng)
             A = A if init in ("mahalanobis", "lda") else A * frame.unit
-            given = np.full(self.count, 1 / 9 if init == "mahalanobis" else 0.0)
-            components = np.array([A] * self.count)
-            start = Factors(components, start_centers(rows, self.count, rng), given)
+            given = np.full(self.n_factors, 1 / 9 if init == "mahalanobis" else 0.0)
+            components = np.array([A] * self.n_factors)
+            start = Factors(components, start_centers(rows, self.n_factors, rng), given)
         else:
             start = self._given(init, frame, rows, rng)
         spread = start.squared_radii(rows).mean(axis=0)
         if not (np.isfinite(spread) & (spread > 0)).all():
             raise ValueError(
-                "The start puts all rows at one point, or overflows. Change init "
-                "or scale the columns if standardize is off."
+                "The start collapses the rows, or overflows. Change init, or "
+                "scale the columns if standardize is off."
             )
         fixed = not isinstance(self.curvature, str)
         if fixed:
-            curvatures = np.full(self.count, float(self.curvature))
+            curvatures = np.full(self.n_factors, float(self.curvature))
         else:
             # "auto" begins all but flat, and so keeps its column of the embedding.
             covers = {"elliptic": self.cover, "hyperbolic": -0.1, "auto": 1e-6}
-            if self.count > 1:  # flat factors would all be alike
+            if self.n_factors > 1:  # flat factors would all be alike
                 covers["auto"] = self.cover
             cover = covers[str(self.curvature)]
             suits = start.curvatures * cover > 0
@@ -142,7 +142,7 @@ class Start(NamedTuple):
     def _given(
         self, init: Any, frame: Frame, rows: Floats, rng: np.random.Generator
     ) -> Factors:
-        weights = np.ones(self.count)
+        weights = np.ones(self.n_factors)
         if isinstance(init, ProductMetric):
             metrics, weights = list(init.factors), init.weights
         elif isinstance(init, CayleyKleinMetric):
@@ -152,19 +152,19 @@ class Start(NamedTuple):
             center = (
                 frame.mean if A.shape[1] == len(frame.mean) else np.zeros(A.shape[1])
             )
-            metrics = [CayleyKleinMetric(A, center)] * self.count
+            metrics = [CayleyKleinMetric(A, center)] * self.n_factors
         shapes = [metric.components.shape for metric in metrics]
         wanted = (self.n_components or shapes[0][0], len(frame.mean))
-        if shapes != [wanted] * self.count:
+        if shapes != [wanted] * self.n_factors:
             raise ValueError(
-                f"The start must have {self.count} factor(s) with components of shape "
+                f"The start must have {self.n_factors} factor(s) with components of shape "
                 f"{wanted}; got {shapes}."
             )
         if any(metric.tilt is not None for metric in metrics):
             raise ValueError("A start cannot have an unbounded hyperbolic domain.")
         components, centers, curvatures = frame.from_metrics(metrics)
         if not isinstance(init, Metric):
-            centers = start_centers(rows, self.count, rng)
+            centers = start_centers(rows, self.n_factors, rng)
         components = components * weights[:, None, None]
         if components.shape[1] > components.shape[2]:
             components = symmetric_root(components)
