@@ -2,8 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Most of pip's time would go on compiling modules that are never imported.
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
+INSTALL := $(BIN)/python -m pip install --quiet $(PIP_ARGS) --editable
 
 .PHONY: help demo test lint export docs readme bench install
 .DELETE_ON_ERROR:

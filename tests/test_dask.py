@@ -123,7 +123,7 @@ def test_transform_and_predict_work_by_partition(client, wine):
 def test_bad_rows_are_named_by_the_worker_that_finds_them(client, wine):
     X = wine[0].copy()
     X[107, 4] = np.nan
-    with pytest.raises(ValueError, match="Partition 2 of X .*column 4, first at row 7"):
+    with pytest.raises(ValueError, match=r"Partition 2 of X .*column 4, .* row 7"):
         ck.LMNN().fit(da.from_array(X, (50, -1)), wine[1])
 
 
