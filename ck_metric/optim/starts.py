@@ -134,7 +134,7 @@ class Start(NamedTuple):
         start = start._replace(curvatures=curvatures)
         if not isinstance(init, str) or (fixed and self.curvature != 0):
             return start
-        # Near its mean distance from the centre, a factor shrinks lengths by about this.
+        # At a typical row, the factors scale squared lengths by about this.
         gain = (1 / (1 + np.maximum(0, curvatures * spread))).sum()
         spacing = gain * neighbor_spacing(rows @ start.components[0].T)
         return start.scaled(float(np.sqrt(self.spacing / spacing)))
@@ -157,8 +157,8 @@ class Start(NamedTuple):
         wanted = (self.n_components or shapes[0][0], len(frame.mean))
         if shapes != [wanted] * self.n_factors:
             raise ValueError(
-                f"The start must have {self.n_factors} factor(s) with components of shape "
-                f"{wanted}; got {shapes}."
+                f"The start must have {self.n_factors} factor(s) with components of "
+                f"shape {wanted}; got {shapes}."
             )
         if any(metric.tilt is not None for metric in metrics):
             raise ValueError("A start cannot have an unbounded hyperbolic domain.")
