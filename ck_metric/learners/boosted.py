@@ -160,6 +160,7 @@ class GBLMNN(MetricTransformer):
             "learning_rate", self.learning_rate, float, high=2, positive=True
         )
         check_parameter("max_iter", self.max_iter, int, 0)
+        check_parameter("tol", self.tol, float, 0)
         check_parameter("validation_fraction", self.validation_fraction, float, 0, 0.9)
         check_parameter("n_iter_no_change", self.n_iter_no_change, int, 1)
         resume = self.warm_start and hasattr(self, "linear_")

@@ -44,6 +44,7 @@ class _PairLearner(MetricLearner):
     """What the curved and the flat learner share."""
 
     n_constraints: int | None
+    tol: float
     search, working_memory = (
         "exact",
         None,
@@ -82,6 +83,7 @@ class _PairLearner(MetricLearner):
 
     def _check_parameters(self) -> None:
         check_parameter("n_constraints", self.n_constraints, int, 1, choices=[None])
+        check_parameter("tol", self.tol, float, 0)
         super()._check_parameters()
 
     def _solve(
