@@ -10,6 +10,8 @@ import nbformat
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
+from tools.forking import CAN_FORK, ForkingProvisioner
+
 _DIRECTIVE = re.compile(r"# ?\| *([\w-]+):? *(.*)\n?")
 _SKIP = "skip-execution"
 
@@ -30,11 +32,13 @@ def execute(path: Path) -> Any:
         directives, _ = split_directives(cell.source)
         if "slow" in directives or directives.get("eval") == "false":
             cell.metadata.tags = [_SKIP]
-    environment = {k: v for k, v in os.environ.items() if k != "MPLBACKEND"}
     with tempfile.TemporaryDirectory() as folder:
         manager = AsyncKernelManager(kernel_name="python3")
         if os.name == "posix":  # kernels that start together can race for a TCP port
             manager.transport, manager.ip = "ipc", f"{folder}/kernel"
+        if CAN_FORK:
+            spec = manager.kernel_spec
+            manager.provisioner = ForkingProvisioner(kernel_spec=spec, parent=manager)
         NotebookClient(
             notebook,
             km=manager,
@@ -42,6 +46,9 @@ def execute(path: Path) -> Any:
             record_timing=False,
             coalesce_streams=True,
             skip_cells_with_tag=_SKIP,
-            extra_arguments=["--InlineBackend.figure_formats=retina"],
-        ).execute(cwd=path.parent, env=environment, cleanup_kc=True)
+            extra_arguments=[
+                "--matplotlib=inline",
+                "--InlineBackend.figure_formats=retina",
+            ],
+        ).execute(cwd=path.parent, cleanup_kc=True)
     return notebook
