@@ -224,8 +224,9 @@ def headline(results: Results) -> str:
             " of ".join(str(sum(r[k] for r in records)) for k in ("splits", "planned")),
         ]
         lines.append(f"| {' | '.join(columns)} |")
+    summary = run_summary(results)
     return "\n".join(lines) + (
         "\n\n† The default classifier, which chooses its own vote; the other rows use "
         "3 nearest neighbours. Gains are paired, on the splits that both methods ran. "
-        + run_summary(results)[-1]
+        + " ".join(summary[:1] * results["settings"]["quick"] + summary[-1:])
     )
