@@ -92,7 +92,7 @@ class Scene:
         self, block: Block, parts: Sequence[Part], workers: Workers, max_pairs: int
     ) -> None:
         self.block, self.parts, self.workers = block, parts, workers
-        self.max_pairs = max(max_pairs, len(block.rows))
+        self.max_pairs = max(min(max_pairs, 2**22), len(block.rows))  # in one search
 
     @cached_property
     def _points(self) -> tuple[Floats, PointIndex]:
