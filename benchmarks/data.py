@@ -18,7 +18,8 @@ class MissingDataError(FileNotFoundError):
     """Data that may not be bundled was not supplied."""
 
 
-def _standardised(bench: Bench, X: Any, y: Any, train: Any, test: Any) -> str:
+def standardised(bench: Bench, X: Any, y: Any, train: Any, test: Any) -> str:
+    """Save one split, scaled by its training rows."""
     scale = StandardScaler().fit(X[train]).transform
     return bench.save(scale(X[train]), y[train], scale(X[test]), y[test])
 
@@ -28,7 +29,7 @@ def uci(bench: Bench, name: str, index: int = 0, rows: int = 18_000) -> str:
     """Take one split of the paper's protocol, with at most `rows` to train on."""
     data = load_benchmark(name)
     train, test = data.split(index)
-    return _standardised(bench, data.X, data.y, train[: bench.size(rows)], test)
+    return standardised(bench, data.X, data.y, train[: bench.size(rows)], test)
 
 
 @cache
@@ -47,7 +48,7 @@ def mixture(
     """
     tests = bench.size(min(rows, 10_000))
     X, y = _mixture(bench.size(most or rows) + tests, features, informative)
-    return _standardised(bench, X, y, slice(bench.size(rows)), slice(-tests, None))
+    return standardised(bench, X, y, slice(bench.size(rows)), slice(-tests, None))
 
 
 @cache
@@ -75,7 +76,7 @@ def tuning(bench: Bench) -> dict[str, list[str]]:
         y = np.unique(table.iloc[:, -1], return_inverse=True)[1]
         folds = list(StratifiedKFold(5).split(X, y))
         splits[file.stem] = [
-            _standardised(bench, X, y, train[: bench.size(4000)], test)
+            standardised(bench, X, y, train[: bench.size(4000)], test)
             for train, test in folds[: 1 if bench.smoke or len(X) > 2000 else 5]
         ]
     return splits

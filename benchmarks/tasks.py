@@ -73,6 +73,10 @@ def make_learner(name: str, n_features: int, options: Record) -> Any:
         from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
         return NeighborhoodComponentsAnalysis(random_state=0)
+    if name == "Random forest":
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(200, random_state=0)
     if name == "SVM search":
         from joblib import parallel_config
         from sklearn.model_selection import GridSearchCV
