@@ -3,7 +3,7 @@
 __version__ = "0.1.0"
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 # Names load on first use, so that `ck-metric --help` needs no numba or scikit-learn.
 _SUBMODULES = ("datasets", "plots", "vision")
@@ -24,7 +24,7 @@ _HOMES = {
     "ProductMetric": "geometry.product",
     "RobustLearner": "learners.robust",
     "StandardizedEuclidean": "learners.mahalanobis",
-    "Terms": "optim.objective",
+    "Terms": "optim.scene",
     "WarpedMetric": "learners.robust",
     "load": "io.models",
     "read_table": "io.tables",
@@ -32,14 +32,14 @@ _HOMES = {
 }
 __all__ = [*_HOMES, *_SUBMODULES]
 
-if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any:
-        if name in _SUBMODULES:
-            return import_module(f"{__name__}.{name}")
-        if name in _HOMES:
-            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import sys
 import tracemalloc
 import warnings
@@ -392,7 +391,7 @@ def test_formula_without_a_stored_value_is_missing(read):
 
 def test_parquet_without_pyarrow_names_the_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(ImportError, match=re.escape("ck-metric[parquet]")):
+    with pytest.raises(ImportError, match="pip install pyarrow"):
         read(b"PAR1\x15")
 
 

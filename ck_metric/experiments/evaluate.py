@@ -70,7 +70,7 @@ def fold_backend(scheduler: str | None, n_jobs: int = 1) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
-        advice = 'A scheduler needs Dask: pip install "ck-metric[dask]".'
+        advice = 'A scheduler needs Dask: pip install "dask[array,distributed]".'
         raise ImportError(advice) from error
     try:
         client = Client(scheduler, timeout=10)

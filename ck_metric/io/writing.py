@@ -71,9 +71,7 @@ def require_parquet() -> Any:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise ImportError(
-            "Parquet files need pyarrow: pip install 'ck-metric[parquet]'"
-        ) from None
+        raise ImportError("Parquet files need pyarrow: pip install pyarrow") from None
     return pyarrow.parquet
 
 

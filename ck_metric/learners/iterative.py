@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from ..optim.scene import Loss
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
@@ -37,7 +38,6 @@ from ck_metric.learners.training import (
 from ..optim.blocks import Block
 from ..optim.frame import Frame, Moments
 from ..optim.models import Chart, CurvedModel, Factors
-from ..optim.objective import Loss
 from ..optim.solver import Solution, solve
 from ..optim.starts import INITS, Start, contained
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from ..optim.scene import Loss
 
 from .._jit import Floats, Ints
 from .._threads import Workers
@@ -21,7 +22,6 @@ from .training import InMemory, TrainingSet
 from ..optim.blocks import first_copies
 from ..optim.margin import MarginLoss, TripletLoss
 from ..optim.models import Factors
-from ..optim.objective import Loss
 from ..optim.paper import Lift, RootModel, descend, paper_start
 from ..optim.solver import Solution
 

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from ..optim.scene import Loss, Scene
 
 from .._jit import Floats
 from .._threads import Workers
@@ -31,7 +32,6 @@ from .training import TrainingSet
 from ..optim.blocks import first_copies
 from ..optim.conditioning import AnchoredModel, choose_alpha
 from ..optim.models import Chart, CurvedModel, Factors
-from ..optim.objective import Loss, Scene
 from ..optim.paper import Lift, paper_start
 from ..optim.paper_ascent import ascend
 from ..optim.ratio import Pairs, RatioLoss

@@ -11,13 +11,14 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+from ..optim.scene import Loss
 
 from .._jit import Floats, Ints
 from .._threads import Workers
 from ..optim.blocks import Block, first_copies, make_blocks
 from ..optim.frame import Frame
 from ..optim.models import Factors, Model
-from ..optim.objective import Loss, Objective
+from ..optim.objective import Objective
 
 # %% ../../nbs/learners/03_training.ipynb #c80049ff
 class TrainingSet(Protocol):

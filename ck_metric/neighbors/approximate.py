@@ -31,7 +31,7 @@ def import_faiss() -> Any:
         import faiss
     except ImportError as error:
         raise ImportError(
-            'Approximate search needs faiss: pip install "ck-metric[faiss]". '
+            "Approximate search needs faiss: pip install faiss-cpu. "
             'algorithm="exact" works without it.'
         ) from error
     return faiss

@@ -41,7 +41,7 @@ class Vote(NamedTuple):
 # %% ../../nbs/neighbors/04_votes.ipynb #f8eb10b9
 def squared_gaps(left: Floats, right: Floats) -> Floats:
     """Return all squared distances between two sets of points, or stacks of sets."""
-    squared: Floats = np.matmul(-2 * left, right.mT)
+    squared: Floats = (-2 * left) @ right.mT
     squared += np.vecdot(left, left)[..., :, None]
     squared += np.vecdot(right, right)[..., None, :]
     return np.maximum(squared, 0, out=squared)
@@ -59,8 +59,7 @@ def kriging_weights(offsets: Floats, width: float, ridge: float) -> Floats:
     among = _covariance(squared_gaps(offsets, offsets), width)
     among += ridge * np.eye(offsets.shape[1])
     to_query = _covariance(np.vecdot(offsets, offsets), width)
-    weights: Floats = np.linalg.solve(among, to_query[..., None])[..., 0]
-    return weights
+    return np.asarray(np.linalg.solve(among, to_query[..., None])[..., 0], np.float64)
 
 # %% ../../nbs/neighbors/04_votes.ipynb #4a7bc0fb
 def neighbor_scores(

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from .scene import Loss, Scene, Terms
 from scipy.sparse import csc_array
 from sklearn.tree import DecisionTreeRegressor
 
@@ -17,7 +18,7 @@ from .._jit import Floats, Ints, kernel
 from .._threads import Workers
 from .blocks import Block
 from .models import Embedding, Part
-from .objective import Loss, Objective, Scene, Terms
+from .objective import Objective
 
 # %% ../../nbs/optim/15_boosting.ipynb #c6b8e159
 @kernel

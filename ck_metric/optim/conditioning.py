@@ -12,13 +12,14 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from .scene import Scene
 
 from .._jit import Floats, Ints
 from .._threads import Workers
 from ..kernels.search import PointIndex
 from .blocks import Block
 from .models import Chart, CurvedModel, Model
-from .objective import Objective, Scene
+from .objective import Objective
 from .ratio import Pairs, RatioLoss, draw_pairs
 from .solver import solve
 

@@ -9,11 +9,11 @@ __all__ = ['similar_whitening', 'WhitenedModel']
 from collections.abc import Sequence
 
 import numpy as np
+from .scene import PAIRS_PER_PIECE
 
 from .._jit import Floats
 from .._threads import Workers
 from .models import Embedding, Part
-from .objective import PAIRS_PER_PIECE
 from .ratio import Pairs
 from .starts import whitening
 
