@@ -83,7 +83,7 @@ def test_the_index_survives_pickle_and_save(algorithm, tmp_path):
         )
 
 
-def test_without_faiss_the_error_names_the_extra(monkeypatch):
+def test_without_faiss_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
-    with pytest.raises(ImportError, match=r"ck-metric\[faiss\]"):
+    with pytest.raises(ImportError, match="pip install faiss-cpu"):
         CKNeighbors(algorithm="ivf").fit(ROWS)

@@ -71,7 +71,7 @@ def test_mistakes_are_named(change, message):
 
 def test_a_scheduler_without_dask_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ImportError, match=r"ck-metric\[dask\]"):
+    with pytest.raises(ImportError, match=r"pip install .dask\[array,distributed"):
         evaluate(X, y, scheduler="unused")
 
 

@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from ..optim.scene import Scene
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -42,6 +41,7 @@ from ..optim.conditioning import vote_marks
 from ..optim.frame import Frame, Moments
 from ..optim.margin import MarginLoss
 from ..optim.models import Part
+from ..optim.scene import Scene
 
 # %% ../../nbs/learners/07_boosted.ipynb #8f449018
 def _bend(

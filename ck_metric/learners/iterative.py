@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from ..optim.scene import Loss
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
@@ -38,6 +37,7 @@ from ck_metric.learners.training import (
 from ..optim.blocks import Block
 from ..optim.frame import Frame, Moments
 from ..optim.models import Chart, CurvedModel, Factors
+from ..optim.scene import Loss
 from ..optim.solver import Solution, solve
 from ..optim.starts import INITS, Start, contained
 

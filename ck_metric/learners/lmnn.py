@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from ..optim.scene import Loss
 
 from .._jit import Floats, Ints
 from .._threads import Workers
@@ -23,6 +22,7 @@ from ..optim.blocks import first_copies
 from ..optim.margin import MarginLoss, TripletLoss
 from ..optim.models import Factors
 from ..optim.paper import Lift, RootModel, descend, paper_start
+from ..optim.scene import Loss
 from ..optim.solver import Solution
 
 # %% ../../nbs/learners/05_lmnn.ipynb #3f9e0843

@@ -14,7 +14,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from ..optim.scene import Loss, Scene
 
 from .._jit import Floats
 from .._threads import Workers
@@ -35,6 +34,7 @@ from ..optim.models import Chart, CurvedModel, Factors
 from ..optim.paper import Lift, paper_start
 from ..optim.paper_ascent import ascend
 from ..optim.ratio import Pairs, RatioLoss
+from ..optim.scene import Loss, Scene
 from ..optim.solver import Solution, solve
 from ..optim.starts import contained
 from ..optim.whitened import WhitenedModel, similar_whitening

@@ -13,7 +13,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from ..optim.scene import Loss
 from dask.base import compute, persist
 from dask.delayed import Delayed
 from numpy.typing import NDArray
@@ -38,6 +37,7 @@ from ck_metric.optim.distributed import (
 from ..optim.frame import Frame, Moments
 from ..optim.models import Factors, Model
 from ..optim.objective import Objective
+from ..optim.scene import Loss
 
 # %% ../../nbs/learners/20_partitioned.ipynb #7a391588
 def _check_columns(estimator: Any, X: Any, resume: bool, width: int) -> None:

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
-from ..optim.scene import Loss
 
 from .._jit import Floats, Ints
 from .._threads import Workers
@@ -19,6 +18,7 @@ from ..optim.blocks import Block, first_copies, make_blocks
 from ..optim.frame import Frame
 from ..optim.models import Factors, Model
 from ..optim.objective import Objective
+from ..optim.scene import Loss
 
 # %% ../../nbs/learners/03_training.ipynb #c80049ff
 class TrainingSet(Protocol):

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from .scene import Loss, Scene, Terms
 from scipy.sparse import csc_array
 from sklearn.tree import DecisionTreeRegressor
 
@@ -19,6 +18,7 @@ from .._threads import Workers
 from .blocks import Block
 from .models import Embedding, Part
 from .objective import Objective
+from .scene import Loss, Scene, Terms
 
 # %% ../../nbs/optim/15_boosting.ipynb #c6b8e159
 @kernel

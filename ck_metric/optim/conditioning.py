@@ -12,7 +12,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from .scene import Scene
 
 from .._jit import Floats, Ints
 from .._threads import Workers
@@ -21,6 +20,7 @@ from .blocks import Block
 from .models import Chart, CurvedModel, Model
 from .objective import Objective
 from .ratio import Pairs, RatioLoss, draw_pairs
+from .scene import Scene
 from .solver import solve
 
 # %% ../../nbs/optim/11_conditioning.ipynb #a55f165e

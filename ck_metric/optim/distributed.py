@@ -14,7 +14,6 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from .scene import Loss
 from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 from numpy.typing import DTypeLike, NDArray
@@ -24,6 +23,7 @@ from .._threads import SERIAL, open_workers
 from .blocks import Block
 from .models import Model
 from .objective import BlockLoss, Evaluation, Objective, WorkingSet
+from .scene import Loss
 
 # %% ../../nbs/optim/20_distributed.ipynb #186db27a
 class Resident:

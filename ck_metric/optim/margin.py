@@ -12,10 +12,10 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from .scene import PAIRS_PER_PIECE, Scene, Terms
 
 from .._jit import Floats, Ints, kernel
 from .models import Part
+from .scene import PAIRS_PER_PIECE, Scene, Terms
 
 # %% ../../nbs/optim/05_margin.ipynb #c6b8e159
 @kernel

@@ -12,12 +12,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from .scene import Scene, Terms
 from numpy.typing import NDArray
 
 from .._jit import Floats, Ints
 from .blocks import Block
 from .margin import on_plain_distances
+from .scene import Scene, Terms
 
 # %% ../../nbs/optim/10_ratio.ipynb #78a70b8a
 class Pairs(NamedTuple):

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from .scene import PAIRS_PER_PIECE, Scene, Terms
 
 from .._jit import Floats, Ints, kernel
+from .scene import PAIRS_PER_PIECE, Scene, Terms
 
 # %% ../../nbs/optim/06_softmax.ipynb #c6b8e159
 @kernel

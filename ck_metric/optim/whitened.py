@@ -9,12 +9,12 @@ __all__ = ['similar_whitening', 'WhitenedModel']
 from collections.abc import Sequence
 
 import numpy as np
-from .scene import PAIRS_PER_PIECE
 
 from .._jit import Floats
 from .._threads import Workers
 from .models import Embedding, Part
 from .ratio import Pairs
+from .scene import PAIRS_PER_PIECE
 from .starts import whitening
 
 # %% ../../nbs/optim/12_whitened.ipynb #3a70a7b3
