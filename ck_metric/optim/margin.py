@@ -14,6 +14,8 @@ from itertools import pairwise
 import numpy as np
 
 from .._jit import Floats, Ints, kernel
+from ..kernels.pairs import add_forces
+from ..kernels.sweep import Sweep
 from .models import Part
 from .scene import PAIRS_PER_PIECE, Scene, Terms
 
@@ -66,6 +68,7 @@ def on_plain_distances(
 
 # %% ../../nbs/optim/05_margin.ipynb #7871ce11
 _SLACK = 1.15
+_CROWDED = 1 / 16  # the share of pairs above which a sweep beats a search
 
 
 @dataclass(frozen=True)
@@ -98,37 +101,77 @@ class MarginLoss:
     def select(self, scene: Scene) -> Iterator[Terms]:
         """Yield each row's targets and rivals, in pieces of even size."""
         targets = self.targets(scene)
+        for row, starts, found in scene.rivals(self._reach(scene, targets)[1]):
+            starts, found = -(-starts // self.stride), found[:: self.stride]
+            yield from self._pieces(scene, targets, row, starts, found)
+
+    def swept(
+        self, scene: Scene, limit: int
+    ) -> tuple[float, Floats, list[Terms]] | None:
+        """Give the whole loss, its forces, and a sample of about `limit / 2` pairs.
+
+        This follows `select`, and declines unless a sweep is both faster and accurate.
+        """
+        (points, signature, bend), block = scene.parts[0], scene.block
+        if self.plain or bend is not None or len(scene.parts) > 1:
+            return None
+        targets, length = block.memo["targets"], len(points)
+        squared, reach = self._reach(scene, targets)
+        sweep = Sweep(points, signature, block.labels, block.counts)
+        probe = 1 + length // 64
+        size = probe * len(sweep.sample(reach, probe)[1])
+        if size < _CROWDED * length**2 or sweep.rounding > 1e-10 * self.margin:
+            return None
+        rows = np.arange(length, dtype=np.int32)[:, None]
+        real = targets != rows
+        push = sweep.push(np.where(real, squared + self.margin, -1.0), scene.workers)
+        pulls, forces = real * block.counts[:, None], self.mu * push.forces
+        slopes = (pulls + self.mu * push.by_bound).ravel()
+        add_forces(
+            points, rows.repeat(self.n_neighbors), targets.ravel(), slopes, forces
+        )
+        stride = 1 + 2 * size // max(limit, 1)
+        sample = self.thinned(stride)._pieces(
+            scene, targets, 0, *sweep.sample(reach, stride)
+        )
+        return float(np.vdot(pulls, squared)) + self.mu * push.value, forces, [*sample]
+
+    def _reach(self, scene: Scene, targets: Ints) -> tuple[Floats, Floats]:
+        """Give the squared distances to the targets, and each squared search radius."""
         rows = np.arange(len(targets), dtype=np.int32)
-        anchors = np.repeat(rows, self.n_neighbors).reshape(targets.shape)
-        reach = scene.measure(anchors, targets).reshape(targets.shape).max(axis=1)
+        squared = scene.measure(rows.repeat(self.n_neighbors), targets)
+        squared = squared.reshape(targets.shape)
+        reach = squared.max(axis=1)
         reach = (
             (np.sqrt(reach) + self.margin) ** 2 if self.plain else reach + self.margin
         )
         reach[targets[:, 0] == rows] = -1.0  # a class of one has no terms
-        for row, starts, found in scene.rivals(_SLACK * reach):
-            starts, found = -(-starts // self.stride), found[:: self.stride]
-            load = starts + self.n_neighbors * np.arange(len(starts))
-            pieces = 1 if load[-1] < PAIRS_PER_PIECE else 2 * (load[-1] // 2**17 + 1)
-            cuts = np.unique(
-                np.searchsorted(load, np.linspace(0, load[-1], pieces + 1))
+        return squared, _SLACK * reach
+
+    def _pieces(
+        self, scene: Scene, targets: Ints, row: int, starts: Ints, found: Ints
+    ) -> Iterator[Terms]:
+        load = starts + self.n_neighbors * np.arange(len(starts))
+        pieces = 1 if load[-1] < PAIRS_PER_PIECE else 2 * (load[-1] // 2**17 + 1)
+        cuts = np.unique(np.searchsorted(load, np.linspace(0, load[-1], pieces + 1)))
+        for low, high in pairwise(cuts):
+            run = slice(row + low, row + high)
+            rows = np.arange(run.start, run.stop, dtype=np.int32)
+            owners = np.repeat(rows, np.diff(starts[low : high + 1]))
+            first = np.concatenate([rows.repeat(self.n_neighbors), owners])
+            rivals = found[starts[low] : starts[high]]
+            second = np.concatenate([targets[run].ravel(), rivals])
+            score = partial(
+                self._score,
+                int(run.start),
+                targets[run],
+                starts[low : high + 1] - starts[low],
+                second[targets[run].size :],
+                scene.block.counts,
             )
-            for low, high in pairwise(cuts):
-                run = slice(row + low, row + high)
-                owners = np.repeat(rows[run], np.diff(starts[low : high + 1]))
-                first = np.concatenate([anchors[run].ravel(), owners])
-                rivals = found[starts[low] : starts[high]]
-                second = np.concatenate([targets[run].ravel(), rivals])
-                score = partial(
-                    self._score,
-                    int(run.start),
-                    targets[run],
-                    starts[low : high + 1] - starts[low],
-                    second[targets[run].size :],
-                    scene.block.counts,
-                )
-                if self.plain:
-                    score = partial(on_plain_distances, score)
-                yield Terms(first, second, score)
+            if self.plain:
+                score = partial(on_plain_distances, score)
+            yield Terms(first, second, score)
 
     def _score(
         self,

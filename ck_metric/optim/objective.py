@@ -70,10 +70,16 @@ class BlockLoss(NamedTuple):
             return WorkingSet(kept)
         if thinned is None:
             return None
-        whole, size = _sum(embedding, chain(kept, stream), 2, workers, ceiling)
+        if hasattr(self.loss, "swept") and (swept := self.loss.swept(scene, limit)):
+            loss, forces, terms = swept
+            gradient = embedding.pull_back([[forces]], np.zeros(1))
+            whole, stream = Evaluation(loss, loss, gradient), iter(terms)
+        else:
+            whole, size = _sum(embedding, chain(kept, stream), 2, workers, ceiling)
+            stream = _terms(thinned(1 + 2 * size // max(limit, 1)), scene)
         if math.isinf(whole.value):
             return WorkingSet([], math.inf)
-        kept, size = _take(_terms(thinned(1 + 2 * size // max(limit, 1)), scene), limit)
+        kept, size = _take(stream, limit)
         if size > limit:
             return None
         sample = self.evaluate(block, WorkingSet(kept), parameters, workers)
