@@ -61,6 +61,22 @@ def test_tight_clusters_far_from_the_origin(algorithm):
     assert recall_of(neighbors, rows, queries) >= 0.95
 
 
+@pytest.mark.parametrize("clustered", [False, True])
+def test_wide_rows_are_projected_only_if_neighbors_survive(clustered, tmp_path):
+    from ck_metric import load, save
+
+    pytest.importorskip("faiss")
+    rng, latent = np.random.default_rng(0), np.vstack([ROWS, QUERIES])
+    if clustered:  # the leading axes tell the clusters apart, and nothing within one
+        latent = np.sign(latent[:, :2])
+    wide = latent @ rng.normal(size=(latent.shape[1], 24))
+    rows, queries = np.split(wide + 0.02 * rng.normal(size=wide.shape), [len(ROWS)])
+    save(CKNeighbors(None, 10, "ivf", n_jobs=1).fit(rows), tmp_path / "model")
+    neighbors = load(tmp_path / "model")
+    assert recall_of(neighbors, rows, queries) >= 0.95
+    assert hasattr(neighbors._approximate.index, "chain") != clustered
+
+
 def test_a_recall_out_of_reach_is_reported(algorithm):
     rows = np.sign(ROWS[:, :1]) + 1e-12 * ROWS[:, :2]  # float32 sees two points
     with pytest.warns(UserWarning, match="reached a recall of"):

@@ -48,7 +48,23 @@ def _faiss_threads(count: int) -> Iterator[None]:
         faiss.omp_set_num_threads(before)
 
 
-def _empty_indexes(algorithm: str, vectors: Singles) -> Iterator[Any]:
+def _axes_needed(sample: Singles, steps: Singles) -> int:
+    """Count the principal axes that span the rows and the steps to their neighbours."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T)))
+    along = np.square(steps @ axes).sum(axis=0)
+    enough = (variances[::-1].cumsum() >= 0.95 * variances.sum()) & (
+        along[::-1].cumsum() >= 2 / 3 * along.sum()
+    )
+    return math.ceil(1.25 * (1 + enough.argmax()))
+
+
+def _coded_cells(centers: Any, cells: int) -> Any:
+    coded = import_faiss().IndexIVFPQFastScan(centers, centers.d, cells, centers.d, 4)
+    coded.by_residual = False  # one table for each query, not one for each cell
+    return coded
+
+
+def _empty_indexes(algorithm: str, vectors: Singles, steps: Singles) -> Iterator[Any]:
     """Yield trained faiss indexes, the fastest first."""
     faiss, (length, width) = import_faiss(), vectors.shape
     if algorithm == "hnsw":
@@ -63,9 +79,14 @@ def _empty_indexes(algorithm: str, vectors: Singles) -> Iterator[Any]:
         np.float32
     )
     centers = faiss.IndexFlatL2(width)
-    coded = faiss.IndexIVFPQFastScan(centers, width, cells, width, 4)
-    coded.by_residual = False  # one table for each query, not one for each cell
-    for index in (coded, faiss.IndexIVFFlat(centers, width, cells)):
+    indexes = [_coded_cells(centers, cells), faiss.IndexIVFFlat(centers, width, cells)]
+    if 2 * (kept := _axes_needed(sample, steps)) <= width <= len(sample):
+        narrow = _coded_cells(faiss.IndexFlatL2(kept), cells)
+        # The rotation shares the variance evenly among the codes.
+        rotated = faiss.PCAMatrix(width, kept, 0, True)
+        indexes.insert(0, faiss.IndexPreTransform(rotated, narrow))
+    while indexes:
+        index = indexes.pop(0)  # one that has failed must not stay in memory
         index.train(sample)
         yield index
 
@@ -109,8 +130,9 @@ class ApproximateIndex:
         self = cls(exact, None, order, origin, float(scale), count)
         parts = np.array_split(order, length // 2**14 + 1)
         vectors = np.vstack([self._vectors(exact.embedded[part]) for part in parts])
+        steps = self._vectors(exact.embedded[found[:, count]]) - self._vectors(sample)
         with _faiss_threads(workers.count):
-            for self.index in _empty_indexes(algorithm, vectors):
+            for self.index in _empty_indexes(algorithm, vectors, steps):
                 self.index.add(vectors[:-_TRIAL_ROWS])
                 self._tune(exact.rows[trial], radii, recall, workers)
                 if self.recall >= recall:
@@ -124,6 +146,13 @@ class ApproximateIndex:
             self.index.add(vectors[-_TRIAL_ROWS:])
         return self
 
+    @property
+    def _core(self) -> Any:
+        """The index behind any projection."""
+        if hasattr(self.index, "chain"):
+            return import_faiss().downcast_index(self.index.index)
+        return self.index
+
     def _vectors(self, embedded: Floats) -> Singles:
         moved = (embedded - self.origin)[:, self.exact.signature > 0] * self.scale
         return np.ascontiguousarray(moved.clip(-1e15, 1e15), dtype=np.float32)
@@ -136,11 +165,10 @@ class ApproximateIndex:
             distances, _ = self._search(queries, self.tuned_count, workers)
             return float((distances <= radii[:, None]).mean()), reach, surplus
 
-        is_graph = hasattr(self.index, "hnsw")
-        farthest = 64 * self.tuned_count if is_graph else self.index.nlist
-        most = (
-            8 if hasattr(self.index, "pq") else 32
-        )  # codes that need more are too coarse
+        core = self._core
+        is_graph = hasattr(core, "hnsw")
+        farthest = 64 * self.tuned_count if is_graph else core.nlist
+        most = 8 if hasattr(core, "pq") else 32  # codes that need more are too coarse
         best = score(self.tuned_count if is_graph else 1, 1.0)
         while best[0] < goal and (best[1] < farthest or best[2] < most):
             recall, reach, surplus = best
@@ -160,7 +188,7 @@ class ApproximateIndex:
                 efSearch=min(max(reach, fetch), self.index.ntotal)
             )
         else:
-            settings = faiss.SearchParametersIVF(nprobe=min(reach, self.index.nlist))
+            settings = faiss.SearchParametersIVF(nprobe=min(reach, self._core.nlist))
         with _faiss_threads(1):
             numbers = self.index.search(self._vectors(view), fetch, params=settings)[1]
         found = np.where(numbers < 0, -1, self.order[numbers])
