@@ -67,9 +67,7 @@ class MarginLearner(MetricLearner):
 
     def _default_tol(self, data: TrainingSet, loss: Loss) -> float:
         if isinstance(loss, TripletLoss):
-            return (
-                2e-5  # the curvature's slope is slight near flat, and must be followed
-            )
+            return 2e-5  # the curvature's slope is slight near flat
         if self.retarget:
             return 2e-3  # new targets go on lowering the loss after they stop helping
         return 1e-4 if len(data.sample.rows) < 2000 else 1e-3
@@ -154,7 +152,7 @@ class CKLMNN(MarginLearner):
         check_parameter("solver", self.solver, choices=("lbfgs", "paper"))
         loss = super().make_loss()
         return (
-            replace(loss, plain=True, retarget=False)
+            replace(loss, plain=True, retarget=False, slack=1.0)
             if self.solver == "paper"
             else loss
         )

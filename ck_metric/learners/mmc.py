@@ -45,10 +45,8 @@ class _PairLearner(MetricLearner):
 
     n_constraints: int | None
     tol: float
-    search, working_memory = (
-        "exact",
-        None,
-    )  # no neighbours are sought, so one block will do
+    search = "exact"  # no neighbours are sought, so one block will do
+    working_memory = None
     _power = 1
 
     def make_loss(self) -> RatioLoss:
@@ -171,6 +169,8 @@ class CKMMC(_PairLearner):
     solver : {"lbfgs", "paper"}, default="lbfgs"
         `"paper"` runs Algorithm 1 on Equation 18, without `alpha`, from G⁺ by default,
         and with k = 3 unless `curvature` is a number. Similar distances then sum to 1.
+    tol : float, default=1e-3
+        Stop when an iteration lowers the objective by less than this share.
     random_state : int, RandomState or Generator, default=0
         Seeds the pairs, the held-out rows and a random start.
 
@@ -272,6 +272,7 @@ class MMC(FlatMixin, _PairLearner):
     ----------
     diagonal : bool, default=False
         Learn only a weight for each column.
+    tol : float, default=1e-5
 
     Attributes
     ----------

@@ -69,9 +69,11 @@ class DistributedObjective(Objective):
         super().__init__(model, loss, [], SERIAL, max_pairs)
         self._residents = self._searched = blocks
 
+    def _forget(self) -> None:
+        self._searched = self._residents
+
     def _select(self, parameters: Floats, ceiling: float) -> None:
         search = task(_search, self.block_loss, parameters.copy(), ceiling)
-        self._searched = ()  # free the old sets before the new ones are found
         self._searched = persist(*map(search, self._residents))
 
     def _shares(self, parameters: Floats, ceiling: float) -> Iterable[Evaluation]:

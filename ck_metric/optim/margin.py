@@ -67,7 +67,6 @@ def on_plain_distances(
     return value, np.divide(slopes, 2 * distances, np.zeros(len(slopes)), where=apart)
 
 # %% ../../nbs/optim/05_margin.ipynb #7871ce11
-_SLACK = 1.15
 _CROWDED = 1 / 16  # the share of pairs above which a sweep beats a search
 
 
@@ -81,6 +80,7 @@ class MarginLoss:
     plain: bool = False
     retarget: bool = False
     stride: int = 1
+    slack: float = 1.15  # how much wider than need be to search
 
     def thinned(self, stride: int) -> "MarginLoss":
         """Estimate this loss from one rival in `stride`, which pushes for them all."""
@@ -146,7 +146,7 @@ class MarginLoss:
             (np.sqrt(reach) + self.margin) ** 2 if self.plain else reach + self.margin
         )
         reach[targets[:, 0] == rows] = -1.0  # a class of one has no terms
-        return squared, _SLACK * reach
+        return squared, self.slack * reach
 
     def _pieces(
         self, scene: Scene, targets: Ints, row: int, starts: Ints, found: Ints

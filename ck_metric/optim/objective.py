@@ -201,6 +201,7 @@ class Objective:
 
     def refresh(self, parameters: Floats, ceiling: float = math.inf) -> Evaluation:
         """Search again, and evaluate. A value above `ceiling` may be given as `inf`."""
+        self._forget()  # free the old set before the new one is found
         self._select(parameters, ceiling)
         return self.evaluate(parameters, ceiling)
 
@@ -213,9 +214,16 @@ class Objective:
             gradient = gradient + share.gradient
         return Evaluation(value, loss, gradient)
 
+    def stream(self, parameters: Floats, ceiling: float = math.inf) -> Evaluation:
+        """Give what `refresh` gives, at less cost, but keep no working set."""
+        self._forget()
+        return self.evaluate(parameters, ceiling)
+
+    def _forget(self) -> None:
+        self._kept = [None] * len(self.blocks)
+
     def _select(self, parameters: Floats, ceiling: float) -> None:
         for at, block in enumerate(self.blocks):
-            self._kept[at] = None  # free the old set before the new one is found
             self._kept[at] = self.block_loss.select(
                 block, parameters, self.workers, ceiling
             )

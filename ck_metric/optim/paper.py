@@ -17,7 +17,8 @@ from .._threads import Workers
 from .blocks import Block
 from .frame import Frame
 from .models import Embedding, Factors, Part
-from .solver import Refreshable, Solution
+from .objective import Objective
+from .solver import Solution
 from .starts import Start
 
 # %% ../../nbs/optim/13_paper.ipynb #7ccd5ab1
@@ -126,7 +127,7 @@ def _has_settled(losses: Sequence[float], tol: float) -> bool:
 
 
 def descend(
-    objective: Refreshable,
+    objective: Objective,
     start: Floats,
     max_iter: int,
     tol: float,
@@ -134,7 +135,7 @@ def descend(
 ) -> Solution:
     """Run Algorithm 2 from the square matrix `start`."""
     here = start.ravel()
-    now = objective.refresh(here)
+    now = objective.stream(here)
     losses, slope = [now.loss], float(np.linalg.norm(now.gradient))
     if slope == 0:
         return Solution(here, losses, True)
@@ -142,7 +143,7 @@ def descend(
     while len(losses) <= max_iter and not _has_settled(losses, tol):
         for _ in range(20):
             there = here - eta * now.gradient
-            found = objective.refresh(there, now.value)
+            found = objective.stream(there, now.value)
             if found.value < now.value:
                 break
             eta, growth = eta / 2, 1.2
