@@ -55,7 +55,7 @@ def _axes_needed(sample: Singles, steps: Singles) -> int:
     enough = (variances[::-1].cumsum() >= 0.95 * variances.sum()) & (
         along[::-1].cumsum() >= 2 / 3 * along.sum()
     )
-    return math.ceil(1.25 * (1 + enough.argmax()))
+    return math.ceil(1.25 * (1 + int(enough.argmax())))
 
 
 def _coded_cells(centers: Any, cells: int) -> Any:
