@@ -111,6 +111,7 @@ SAME = {
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "trailing commas on data": lines(HEAD, *[row + "," for row in BODY]),
     "total": CLEAN + "Total,-70,22000,\n",
+    "total with units": CLEAN + "Total,-70 g,€22000,\n",
     "total in the label column": CLEAN + "390,-70,22000,Total\n",
     "long units": lines(
         HEAD, "percent by volume,grams per litre,milligrams,name", *BODY

@@ -148,6 +148,7 @@ def _add_neighbors(parser: argparse.ArgumentParser) -> None:
     _add_model(parser)
     parser.add_argument(
         "-n",
+        "-k",
         "--n-neighbors",
         type=_at_least(1),
         metavar="N",

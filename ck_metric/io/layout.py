@@ -12,7 +12,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from .numbers import Cells, is_missing, is_number, parse_number
+from ck_metric.io.numbers import (
+    Cells,
+    is_missing,
+    is_number,
+    parse_number,
+    split_number,
+)
 from ck_metric.io.text import (
     MAX_CELL_CHARACTERS,
     MAX_COLUMNS,
@@ -197,7 +203,7 @@ def _without_foot(rows: Iterable[Row], width: int, note: Note) -> Iterator[Row]:
     while len(held) > 1:
         line, cells = held[-1]
         earlier = openers.union(*(_total_words(row) for _, row in list(held)[:-1]))
-        words = [cell.strip() for cell in cells if _is_word(cell)]
+        words = [c.strip() for c in cells if not (is_missing(c) or split_number(c))]
         total = len(words) == 1 and _total_words(cells) - earlier
         prose = len(words) == _extent(cells) < width / 2 and " " in words[0]
         if not (total or prose):
