@@ -121,8 +121,12 @@ def run_cells(
         done = len(cell.finished(store))
         return max(done, cell.affordable(store, cell_seconds)) if done else cell.planned
 
+    # No memory maps: joblib may delete one round's file as the next round reuses it.
     parallel = Parallel(
-        return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
+        return_as="generator_unordered",
+        batch_size=1,
+        pre_dispatch="n_jobs",
+        max_nbytes=None,
     )
     with progress_bar(show=progress, unit="fold") as bar:
         for jobs in takewhile(in_time, rounds(cells, store, cell_seconds, failed)):
