@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 
 import ck_metric
 from ck_metric.experiments import folds, schedule
 from ck_metric.experiments import reproduce as command
 from ck_metric.experiments.paper import Setting
-from ck_metric.experiments.protocol import Sampling, load_benchmark
+from ck_metric.experiments.protocol import Benchmark, Sampling, load_benchmark
 from ck_metric.experiments.records import find, load_results
 from ck_metric.experiments.remarks import departure_summary, verdict_summary
 from ck_metric.experiments.tables import format_results, headline
@@ -68,6 +69,23 @@ def test_paired_interval_against_a_worked_example():
     assert estimate.splits == 5
     assert estimate.interval == pytest.approx((5 - half, 5 + half))
     assert paired([1] * 10, [1] * 10, 149, 1).interval[1] > 20
+
+
+def test_large_data_reaches_workers_without_temporary_files(tmp_path):
+    """A memory map would come from a file that a later round can find deleted."""
+
+    class Strict(Benchmark):
+        def split(self, index):
+            assert not isinstance(self.X, np.memmap)
+            return np.arange(20), np.arange(20, 30)
+
+    X = np.random.default_rng(0).normal(size=(40_000, 4))
+    benchmark = Strict("large", X, np.arange(len(X)) % 2, Sampling("holdout", 20), 3)
+    cell = schedule.Cell(benchmark, Setting("euclidean", fitting="unstandardised"))
+    store = folds.FoldStore(tmp_path)
+    with parallel_config(backend="loky", n_jobs=2):
+        schedule.run_cells([cell], store, 60)
+    assert len(cell.finished(store)) == 3
 
 
 def test_a_change_of_code_changes_the_fingerprint(tmp_path):
