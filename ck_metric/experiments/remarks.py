@@ -51,7 +51,7 @@ def run_summary(results: Results) -> list[str]:
             f"Of {counts.total()} comparable accuracies in Tables 2 and 4, rerun with "
             f"the paper's methods, {counts['matches']} match the printed figure, "
             f"{counts['above']} are above it and {counts['below']} below"
-            + (f"; {counts['open']} are too noisy to tell." if counts["open"] else ".")
+            + (f"; noise leaves {counts['open']} undecided." if counts["open"] else ".")
         )
     return lines
 
