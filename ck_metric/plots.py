@@ -47,7 +47,8 @@ def _colors(count: int) -> Floats:
 
 
 def _legend(ax: "Axes", handles: Sequence[Any], names: Sequence[Any]) -> None:
-    legend = ax.legend(handles, ["?"] * len(handles), fontsize="small")
+    # Left to its default, `loc` makes matplotlib warn whenever the computer is busy.
+    legend = ax.legend(handles, ["?"] * len(handles), fontsize="small", loc="best")
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=str(name), **_AS_TEXT)
 
