@@ -42,6 +42,12 @@ def best_time(
     return min(times)
 
 
+def warm_time(action: Callable[..., Any], *arguments: Any) -> float:
+    """Give `best_time` after one untimed call, which may have to compile."""
+    action(*arguments)
+    return best_time(action, *arguments)
+
+
 class MlpackLMNN:
     """mlpack's LMNN, with its faster optimiser, as a transformer."""
 
@@ -154,8 +160,8 @@ def exact_search(split: str) -> Record:
     def with_ours(metric: Any) -> None:
         CKNeighbors(metric, 4).fit(X).kneighbors(X)
 
-    seconds = {name: best_time(with_ours, m) for name, m in curved_metrics(X).items()}
-    return seconds | {"faiss": best_time(with_faiss)}
+    seconds = {name: warm_time(with_ours, m) for name, m in curved_metrics(X).items()}
+    return seconds | {"faiss": warm_time(with_faiss)}
 
 
 def approximate_search(split: str, geometry: str, algorithms: list[str]) -> Record:
@@ -191,7 +197,7 @@ def pairwise(rows: int) -> Record:
     both = np.random.default_rng(0).normal(size=(2 * rows, 16))
     functions = {name: metric.pairwise for name, metric in curved_metrics(both).items()}
     functions["cdist"] = cdist
-    return {name: best_time(f, *np.split(both, 2)) for name, f in functions.items()}
+    return {name: warm_time(f, *np.split(both, 2)) for name, f in functions.items()}
 
 
 def kernels(split: str) -> Record:
@@ -213,7 +219,7 @@ def kernels(split: str) -> Record:
             return index.within(points, radii, labels=labels, **options)
 
     strangers = len(y) ** 2 - int((np.bincount(y) ** 2).sum())
-    seconds = best_time(search, X, y, squares[:, -1] + 1)
+    seconds = warm_time(search, X, y, squares[:, -1] + 1)
     # Two operations for each column, but each pair is counted once, not both ways.
     record = {
         "impostor_seconds": seconds,
@@ -221,7 +227,7 @@ def kernels(split: str) -> Record:
     }
     for width in (16, 128):  # unsorted noise, in which no ball excludes anything
         noise = rng.normal(size=(len(X), width))
-        seconds = best_time(search, noise, y, np.full(len(X), width / 8))
+        seconds = warm_time(search, noise, y, np.full(len(X), width / 8))
         record[f"unpruned {width}"] = 2 * strangers * width / seconds
 
     starts, second = search(X, y, squares[:, -1] + 4)
@@ -233,10 +239,10 @@ def kernels(split: str) -> Record:
     )
     signs = np.ones(X.shape[1])
     record["chords"] = (
-        2 * moved / best_time(add_squared_chords, X, signs, first, second, values)
+        2 * moved / warm_time(add_squared_chords, X, signs, first, second, values)
     )
     record["forces"] = (
-        6 * moved / best_time(add_forces, X, first, second, values, forces)
+        6 * moved / warm_time(add_forces, X, first, second, values, forces)
     )
     record["copy"] = 2 * X.nbytes / best_time(np.copyto, forces, X)
 
