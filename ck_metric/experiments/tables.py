@@ -168,12 +168,15 @@ def difference_table(results: Results, claim: Claim) -> pd.DataFrame:
     return _frame(rows, [dataset_title(results, name) for name in results["datasets"]])
 
 
-def departure_table(results: Results, departure: str) -> pd.DataFrame:
-    """Give the accuracies under one departure from the protocol."""
+def departure_table(
+    results: Results, departure: str, datasets: tuple[str, ...] = ()
+) -> pd.DataFrame:
+    """Give the accuracies under one departure, on `datasets` or else on all."""
     rows = {
         setting.title: {
             dataset_title(results, name): _accuracy(results, record)
             for name, record in find(results, "departures", setting, departure).items()
+            if not datasets or name in datasets
         }
         for setting in AS_PRINTED
     }
