@@ -203,7 +203,7 @@ def pairwise(rows: int) -> Record:
 def kernels(split: str) -> Record:
     """Measure the rates of the hot loops, and of the routines that bound them."""
     from ck_metric._threads import open_workers
-    from ck_metric.kernels.pairs import add_forces, add_squared_chords
+    from ck_metric.kernels.embedding import add_forces, add_squared_chords
     from ck_metric.kernels.search import PointIndex, spatial_order
 
     rng = np.random.default_rng(0)

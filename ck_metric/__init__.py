@@ -5,6 +5,8 @@ __version__ = "0.1.0"
 from importlib import import_module
 from typing import Any
 
+from . import _moved  # noqa: F401  (serves the released import paths)
+
 # Names load on first use, so that `ck-metric --help` needs no numba or scikit-learn.
 _SUBMODULES = ("datasets", "plots", "vision")
 _HOMES = {
@@ -24,8 +26,8 @@ _HOMES = {
     "ProductMetric": "geometry.product",
     "RobustLearner": "learners.robust",
     "StandardizedEuclidean": "learners.mahalanobis",
-    "Terms": "optim.scene",
-    "WarpedMetric": "learners.robust",
+    "Terms": "losses.scene",
+    "WarpedMetric": "geometry.warped",
     "load": "io.models",
     "read_table": "io.tables",
     "save": "io.models",

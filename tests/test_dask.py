@@ -18,8 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import ck_metric as ck
 from ck_metric.cli import main
-from ck_metric.learners.partitioned import partitioned
-from ck_metric.optim.distributed import DistributedObjective
+from ck_metric.interop.dask import DistributedObjective, partitioned
 
 pytestmark = pytest.mark.xdist_group("dask")
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ck_metric.experiments.evaluate import evaluate, format_evaluation
 from ck_metric.experiments.methods import METHODS
-from ck_metric.experiments.paper import TABLES, Setting
+from ck_metric.experiments.protocol import TABLES, Setting
 from ck_metric.experiments.reproduce import reproduce
 
 X, y = load_iris(return_X_y=True)

@@ -15,13 +15,17 @@ import ck_metric as ck
 ROOT = Path(__file__).parents[1]
 # A module may import from its own layer, without cycles, and from those above it.
 LAYERS = [
-    ["_jit", "_threads", "_progress", "_validation"],
+    ["_jit", "_threads", "_progress", "_validation", "_state", "_moved"],
     ["kernels"],
     ["geometry"],
-    ["optim"],
-    ["learners"],
+    ["columns"],
+    ["models"],
+    ["losses"],
+    ["solvers"],
+    ["paper"],
+    ["learners", "interop"],
     ["neighbors"],
-    ["io", "datasets", "vision", "plots"],
+    ["io", "datasets", "vision", "plots", "torch"],
     ["experiments"],
     ["cli", "__main__"],
 ]
@@ -77,7 +81,7 @@ def declared(*keys):
 def test_imports_point_to_earlier_layers():
     layer = {module: LAYER_OF[module.split(".")[1]] for module in MODULES}
     edges = [(module, other) for module in MODULES for other in own_imports(module)]
-    assert ("ck_metric.learners.lmnn", "ck_metric.optim.margin") in edges
+    assert ("ck_metric.learners.lmnn", "ck_metric.losses.margin") in edges
     assert [(a, b) for a, b in edges if layer[b] > layer[a]] == []
 
 
@@ -96,7 +100,7 @@ def test_every_import_is_declared_and_every_declaration_imported():
 def test_extras_and_matplotlib_load_only_on_use():
     eager = declared("requirements") - {"matplotlib"}
     late = {m: libraries(m, at_import_time=True) - eager for m in MODULES}
-    needs_dask = {"ck_metric.optim.distributed", "ck_metric.learners.partitioned"}
+    needs_dask = {"ck_metric.interop.dask"}
     assert {m for m, names in late.items() if names} <= needs_dask
 
 

@@ -9,16 +9,14 @@ import pytest
 from joblib import parallel_config
 
 import ck_metric
-from ck_metric.experiments import folds, schedule
+from ck_metric.experiments import folds
 from ck_metric.experiments import reproduce as command
-from ck_metric.experiments.paper import Setting
-from ck_metric.experiments.protocol import Benchmark, Sampling, load_benchmark
+from ck_metric.experiments.protocol import Benchmark, Sampling, Setting, load_benchmark
 from ck_metric.experiments.records import find, load_results
-from ck_metric.experiments.remarks import departure_summary, verdict_summary
 from ck_metric.experiments.tables import format_results, headline
-from ck_metric.experiments.verdicts import paired
+from ck_metric.experiments.verdicts import departure_summary, paired, verdict_summary
 
-STORED = Path(__file__).parents[1] / "nbs" / "experiments" / "results.json"
+STORED = Path(__file__).parents[1] / "nbs" / "paper" / "results.json"
 
 
 @pytest.mark.parametrize(
@@ -81,10 +79,10 @@ def test_large_data_reaches_workers_without_temporary_files(tmp_path):
 
     X = np.random.default_rng(0).normal(size=(40_000, 4))
     benchmark = Strict("large", X, np.arange(len(X)) % 2, Sampling("holdout", 20), 3)
-    cell = schedule.Cell(benchmark, Setting("euclidean", fitting="unstandardised"))
+    cell = folds.Cell(benchmark, Setting("euclidean", fitting="unstandardised"))
     store = folds.FoldStore(tmp_path)
     with parallel_config(backend="loky", n_jobs=2):
-        schedule.run_cells([cell], store, 60)
+        folds.run_cells([cell], store, 60)
     assert len(cell.finished(store)) == 3
 
 
@@ -120,8 +118,8 @@ class Pretence:
 @pytest.fixture
 def pretence(tmp_path, monkeypatch):
     fits = Pretence(tmp_path)
-    monkeypatch.setattr(schedule, "run_folds", fits)
-    monkeypatch.setattr("ck_metric.experiments.report.as_png", lambda *_: ("", None))
+    monkeypatch.setattr(folds, "run_folds", fits)
+    monkeypatch.setattr("ck_metric.experiments.reproduce.as_png", lambda *_: ("", None))
     return fits
 
 

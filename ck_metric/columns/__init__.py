@@ -1,0 +1,1 @@
+"""A raw table as numbers: categories, gaps and dates."""

@@ -1,0 +1,1 @@
+"""Other libraries. Each is optional, and is imported on first use."""

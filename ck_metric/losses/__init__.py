@@ -1,0 +1,1 @@
+"""Embedded points and pairs of rows become a value and forces."""

@@ -1,0 +1,1 @@
+"""Parameters become embedded points, and forces on those points become gradients."""

@@ -1,1 +1,0 @@
-"""Models, losses and the solvers that join them."""

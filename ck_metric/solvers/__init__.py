@@ -1,0 +1,1 @@
+"""Starts, and the ways down from them."""
