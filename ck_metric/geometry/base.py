@@ -7,7 +7,8 @@ __all__ = ['frozen_array', 'Metric']
 
 # %% ../../nbs/internals/geometry/base.ipynb #e702f649
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from .._jit import Floats
 from .._threads import open_workers
 from .._validation import as_rows, check_fits_in_memory
-from ..kernels.pairwise import Indices, Tiles
+from ..kernels.distance import row_dots
+from ..kernels.pairwise import Indices, Tiles, distance_tiles
 
 # %% ../../nbs/internals/geometry/base.ipynb #ccac1767
 _TILE_SIDE = 256
@@ -70,6 +72,19 @@ def frozen_array(values: ArrayLike, name: str, length: int | None = None) -> Flo
     return array
 
 # %% ../../nbs/internals/geometry/base.ipynb #01aee0d5
+BATCH_NUMBERS = 2**16  # the steps between pairs are taken in batches that fit the cache
+
+
+def euclidean_between(left: Floats, right: Floats, i: Indices, j: Indices) -> Floats:
+    """Measure from `left[i]` to `right[j]`."""
+    squares, batch = np.empty(len(i)), BATCH_NUMBERS // right.shape[1] + 1
+    for start in range(0, len(i), batch):
+        at = slice(start, start + batch)
+        steps = left.take(i[at], axis=0) - right.take(j[at], axis=0)
+        squares[at] = row_dots(steps, steps)
+    return np.sqrt(squares)
+
+# %% ../../nbs/internals/geometry/base.ipynb #69ef657a
 class Metric(ABC):
     """What every metric offers. Metrics are immutable, picklable and callable.
 
@@ -87,38 +102,47 @@ class Metric(ABC):
         """The sign of each column of `embed`: chord² = Σ signature · difference²."""
 
     @property
-    @abstractmethod
     def ranks_exactly(self) -> bool:
         """Whether Euclidean distances after `embed` rank as the metric does."""
+        return True
 
-    @abstractmethod
     def chord(self, distance: ArrayLike) -> Floats:
-        """Convert distances to chords of the embedding."""
+        """Convert distances to the longest chords that they can have after `embed`."""
+        return np.asarray(distance, dtype=np.float64)
 
-    @abstractmethod
     def contains(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Tell which rows lie in the domain: all, unless the metric is hyperbolic."""
+        return np.ones(len(self._rows(X, "X")), dtype=bool)
 
-    @abstractmethod
     def extended(self) -> Self:
         """Return this metric, drawing outside rows in where it would refuse them."""
+        return self
 
     @abstractmethod
     def _place(self, rows: Floats, name: str, numbers: Indices | None = None) -> Any:
         """Do the work that is needed once per row; errors cite the rows' `numbers`."""
 
-    @abstractmethod
-    def _embed(self, placed: Any) -> Floats: ...
+    def _embed(self, placed: Any) -> Floats:
+        return np.asarray(placed)
 
-    @abstractmethod
-    def _between(self, left: Any, right: Any, i: Indices, j: Indices) -> Floats: ...
+    def _between(self, left: Any, right: Any, i: Indices, j: Indices) -> Floats:
+        return euclidean_between(left, right, i, j)
 
-    @abstractmethod
-    def _tiles(self, left: Any, right: Any) -> Tiles: ...
+    def _tiles(self, left: Any, right: Any) -> Tiles:
+        exact = partial(self._between, left, right)
+        return distance_tiles(self._embed(left), self._embed(right), 0.0, False, exact)
 
-    @abstractmethod
-    def __getstate__(self) -> dict[str, Any]:
-        """Return the arguments of the constructor."""
+    def ruler(self, X: ArrayLike) -> tuple[Floats, Callable[..., Floats]]:
+        """Place rows once, for a search index that measures to them many times.
+
+        Returns `embed(X)`, and an unchecked function of `(queries, i, j)` that gives
+        the distances from `queries[i]` to `X[j]`.
+        """
+        placed = self._place(self._rows(X, "X"), "X")
+        return self._embed(placed), partial(self._measure_to, placed)
+
+    def _measure_to(self, right: Any, rows: Floats, i: Indices, j: Indices) -> Floats:
+        return self._between(self._place(rows, "X"), right, i, j)
 
     def embed(self, X: ArrayLike) -> Floats:
         """Map rows to coordinates in which chords are easy: see `signature`."""
@@ -222,6 +246,10 @@ class Metric(ABC):
         except ValueError:
             rows = self._rows(table, name)  # fails too, with the caller's row number
         return self._place(rows, name, numbers), wanted
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the arguments of the constructor."""
+        return {name: value for name, value in vars(self).items() if name[0] != "_"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state)

@@ -8,13 +8,13 @@ __all__ = ['CayleyKleinMetric', 'Metric']
 # %% ../../nbs/internals/geometry/metric.ipynb #b6dce304
 import math
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import Floats
-from .base import Metric, frozen_array
+from .base import BATCH_NUMBERS, Metric, frozen_array
 from .chart import Chart, chart_of, form_of, precision_root
 from ..kernels.distance import UNSURE, end_gradients, exact_distances, row_dots
 from ..kernels.pairwise import Indices, Tiles, chord_coordinates, distance_tiles
@@ -34,6 +34,10 @@ def _draw_inside(Z: Floats, reach: Floats) -> NDArray[np.bool_]:
     return drawn
 
 # %% ../../nbs/internals/geometry/metric.ipynb #a81e04e2
+_HUGE = 1e300  # squares below this can be summed without overflow
+_LEAST_BATCH = 256  # fewer pairs would not repay a pass over the components
+
+
 class _Placed(NamedTuple):
     """Rows x, their coordinates z, and which of those were drawn inside."""
 
@@ -99,7 +103,7 @@ class CayleyKleinMetric(Metric):
     @classmethod
     def from_form(cls, form: ArrayLike, radius: float = 1.0, fold: bool = True) -> Self:
         """Build Eq 4 from a symmetric Ψ and k. The signature decides the geometry."""
-        if not (isinstance(radius, Real) and 1e-150 < radius < 1e150):
+        if not (isinstance(radius, Real) and _HUGE**-0.5 < radius < _HUGE**0.5):
             raise ValueError(f"radius must be positive and finite; got {radius!r}.")
         components, center, curvature, tilt = chart_of(form, float(radius))
         return cls(components, center, curvature, fold, tilt=tilt)
@@ -206,7 +210,7 @@ class CayleyKleinMetric(Metric):
 
     def _inside(self, norms: Floats) -> NDArray[np.bool_]:
         # Within rounding of the boundary, 1 + κ|z|² has no certain sign.
-        return 1 + self.curvature * norms > (len(self.components) + 4) * 2.0**-52
+        return 1 + self.curvature * norms > (len(self.components) + 4) * math.ulp(1.0)
 
     def _place(
         self, rows: Floats, name: str, numbers: Indices | None = None
@@ -220,7 +224,7 @@ class CayleyKleinMetric(Metric):
 
         Z = self._coordinates(rows)
         norms = row_dots(Z, Z)
-        limit = 1e300 / max(1, abs(self.curvature))
+        limit = _HUGE / max(1, abs(self.curvature))
         refuse(norms < limit, "is so far from the centre that its square overflows.")
         if self.draws_inside:
             return _Placed(rows, Z, _draw_inside(Z, np.sqrt(-self.curvature * norms)))
@@ -257,7 +261,7 @@ class CayleyKleinMetric(Metric):
 
         distances = measure(i, j, np.empty((0, 0)))
         unsure = np.flatnonzero(distances == UNSURE)
-        batch = max(256, 2**17 // self.n_features)
+        batch = max(_LEAST_BATCH, 2 * BATCH_NUMBERS // self.n_features)
         for start in range(0, len(unsure), batch):
             near = unsure[start : start + batch]
             a, b = i[near], j[near]
@@ -272,9 +276,6 @@ class CayleyKleinMetric(Metric):
             self.fold,
             lambda i, j: self._between(left, right, i, j),
         )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
 
     def __repr__(self) -> str:
         facts = [self.geometry, f"n_features={self.n_features}"]

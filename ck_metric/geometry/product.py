@@ -80,10 +80,6 @@ class ProductMetric(Metric):
         """Whether Euclidean distances after `embed` are exact, or a lower bound."""
         return all(factor.ranks_exactly for factor in self.factors)
 
-    def chord(self, distance: ArrayLike) -> Floats:
-        """Return the distances as they are: no chord of `embed` is longer."""
-        return np.asarray(distance, dtype=np.float64)
-
     def contains(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Tell which rows lie in the domain of every factor."""
         rows = self._rows(X, "X")
@@ -150,9 +146,6 @@ class ProductMetric(Metric):
             return np.asarray(np.sqrt(squares))
 
         return tile
-
-    def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
 
     def __repr__(self) -> str:
         kinds = [factor.geometry for factor in self.factors]

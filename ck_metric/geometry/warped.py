@@ -6,10 +6,10 @@
 __all__ = ['WarpedMetric']
 
 # %% ../../nbs/internals/geometry/warped.ipynb #61824ba6
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .._jit import Floats
 from .base import Metric, frozen_array
@@ -51,22 +51,9 @@ class WarpedMetric(Metric):
         """The sign of each column of `embed`: all are +1."""
         return self.base.signature
 
-    @property
-    def ranks_exactly(self) -> bool:
-        """Euclidean distances after `embed` rank as this metric does."""
-        return True
-
     def chord(self, distance: ArrayLike) -> Floats:
         """Convert distances to chords of the embedding."""
         return self.base.chord(distance)
-
-    def contains(self, X: ArrayLike) -> NDArray[np.bool_]:
-        """Tell which rows lie in the domain: all of them."""
-        return self.base.contains(X)
-
-    def extended(self) -> Self:
-        """Return this metric, which is already defined everywhere."""
-        return self
 
     def _place(self, rows: Floats, name: str, numbers: Indices | None = None) -> Any:
         warped = np.arcsinh((rows - self.center) / self.scale)
@@ -80,9 +67,6 @@ class WarpedMetric(Metric):
 
     def _tiles(self, left: Any, right: Any) -> Tiles:
         return self.base._tiles(left, right)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"base": self.base, "center": self.center, "scale": self.scale}
 
     def __repr__(self) -> str:
         return f"WarpedMetric({self.base!r})"

@@ -68,6 +68,10 @@ def _log1p(t: float) -> float:
     return float(np.int32(exponent - 1023) * math.log(2) + q * series)
 
 # %% ../../nbs/internals/kernels/pairwise.ipynb #c6b8e159
+# How far short of the opposite point, in κc², an arc is still good to 13 digits.
+_FOLDED_GAP, _UNFOLDED_GAP = 2.0**-6, 2.0**-14
+
+
 @kernel
 def _chords_to_distances(
     tile: Floats, row_noise: Floats, column_noise: Floats, curvature: float, fold: bool
@@ -77,7 +81,7 @@ def _chords_to_distances(
     for a in range(tile.shape[0]):
         row, noise = tile[a], row_noise[a]
         if curvature > 0:
-            farthest = (4 - (2.0**-6 if fold else 2.0**-14)) / curvature
+            farthest = (4 - (_FOLDED_GAP if fold else _UNFOLDED_GAP)) / curvature
             for b in range(len(row)):
                 sure = (row[b] > noise + column_noise[b]) & (row[b] < farthest)
                 arc = _arc(row[b], curvature, math.pi * radius, fold)
@@ -95,6 +99,8 @@ def _chords_to_distances(
 # %% ../../nbs/internals/kernels/pairwise.ipynb #64bcf4ec
 Indices = NDArray[np.intp]
 Tiles = Callable[[slice, slice], Floats]
+# Shares of a squared length, below which a squared chord has lost over 3 digits.
+_PRODUCT_NOISE, _EMBEDDING_NOISE = 2.0**-8, 2.0**-18
 
 
 def distance_tiles(
@@ -115,7 +121,8 @@ def distance_tiles(
     def prepare(points: Floats) -> tuple[Floats, Floats, Floats]:
         moved = points - origin
         squares = moved * moved
-        noise = 2.0**-8 * squares.sum(axis=1) + 2.0**-18 * row_dots(points, points)
+        noise = _PRODUCT_NOISE * squares.sum(axis=1)
+        noise += _EMBEDDING_NOISE * row_dots(points, points)
         return moved, squares @ signs, noise
 
     moved, norms, left_noise = prepare(left)

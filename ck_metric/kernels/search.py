@@ -23,6 +23,8 @@ _all_ = ["spatial_order"]
 _Result = TypeVar("_Result")
 _AMONG = {"all": ALL, "same": SAME, "other": OTHER}
 _NOBODY = np.iinfo(np.int32).max  # loses every tie
+_SPAN_WORK = 2**26  # numbers scanned per block: a tenth of a second if none is pruned
+_LIST_WORK = 2**28  # list entries moved in one span, which takes about as long
 
 
 def _one_per_row(values: object, length: int, dtype: type, name: str) -> Any:
@@ -73,8 +75,7 @@ class PointIndex:
         self._points, self._labels = points, codes
         self._panels = pack(points, self._signature, codes)
         self._prune = length > FEW_ROWS and bool(self._signature.min() > 0)
-        # Queries in one span: about a tenth of a second if nothing is pruned.
-        self._step = BLOCK * min(16, 1 + 2**26 // (points.size + 1))
+        self._step = BLOCK * min(16, 1 + _SPAN_WORK // (points.size + 1))
 
     def _check(
         self, queries: Floats, labels: Ints | None, among: str
@@ -127,7 +128,7 @@ class PointIndex:
         workers: Workers,
         count: int = 1,
     ) -> list[_Result]:
-        step = min(self._step, 1 + 2**28 // count**2)
+        step = min(self._step, 1 + _LIST_WORK // count**2)
         starts = range(0, max(length, 1), step)  # whole blocks, unlike `spans`
         return workers.map(lambda at: work(slice(at, at + step)), starts)
 

@@ -7,7 +7,7 @@ __all__ = ['CKNeighbors']
 
 # %% ../../nbs/internals/neighbors/index.ipynb #2b337106
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._jit import Floats, Ints
+from .._state import Array
 from .._threads import open_workers
 from .._validation import as_rows, check_parameter, float_type, validate_rows
 from ..geometry.metric import Metric
@@ -68,6 +69,15 @@ class CKNeighbors(BaseEstimator):
         not be changed afterwards.
     """
 
+    _stored: ClassVar = {
+        "_rows": Array("f", 2),
+        "_float32": bool,
+        "_approximate": (None, dict),  # as `__getstate__` gives it
+        "effective_metric_": (None, Metric),
+        "n_samples_fit_": int,
+        "recall_": float,
+    }
+
     def __init__(
         self,
         metric: Metric | None = None,
@@ -109,11 +119,8 @@ class CKNeighbors(BaseEstimator):
                     index, self.algorithm, count, self.recall, workers
                 )
                 self._approximate, self.recall_ = built, built.recall
-        self._index, self._rows, self._float32 = (
-            index,
-            index.rows,
-            float_type(X) is np.float32,
-        )
+        self._index, self._rows = index, index.rows
+        self._float32 = float_type(X) is np.float32
         self.effective_metric_, self.n_samples_fit_ = self.metric, len(index.rows)
         return self
 
@@ -229,19 +236,13 @@ class CKNeighbors(BaseEstimator):
         """Refuse a loaded state whose parts do not belong together."""
         if not hasattr(self, "n_samples_fit_"):
             return
-        self._rows, metric = (
-            as_rows(self._rows, "The stored rows"),
-            self.effective_metric_,
-        )
-        length, width = self._rows.shape
+        self._rows = as_rows(self._rows, "The stored rows")
+        metric, (length, width) = self.effective_metric_, self._rows.shape
         agree = (length, width) == (self.n_samples_fit_, self.n_features_in_)
-        if metric is not None:
-            agree &= isinstance(metric, Metric) and metric.n_features == width
+        agree &= metric is None or metric.n_features == width
         if isinstance(self._approximate, dict):
             order = np.sort(self._approximate["order"])
-            agree &= order.dtype.kind == "i" and np.array_equal(
-                order, np.arange(length)
-            )
+            agree &= order.dtype.kind == "i" and np.array_equal(order, range(length))
         if not agree:
             raise ValueError("The stored rows, metric and index do not match.")
 

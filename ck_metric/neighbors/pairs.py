@@ -7,7 +7,7 @@ __all__ = ['STRATEGIES', 'best_threshold', 'CKPairClassifier']
 
 # %% ../../nbs/guide/pairs.ipynb #b40bd860
 from copy import deepcopy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._jit import Floats
+from .._state import Array
 from .._validation import as_pair_labels, as_tuples, as_weights, check_parameter
 from ..geometry.metric import CayleyKleinMetric
 from ..learners.mmc import CKMMC, check_both_kinds
@@ -87,6 +88,12 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
     classes_ : array of shape (2,)
         The user's labels for dissimilar and for similar.
     """
+
+    _stored: ClassVar = {
+        "learner_": (None, BaseEstimator),
+        "threshold_": float,
+        "classes_": Array("biufO", 1),
+    }
 
     def __init__(
         self,

@@ -14,6 +14,7 @@ import numpy as np
 from .._jit import Floats, Ints
 from .._threads import SERIAL, Workers
 from .._validation import check_fits_in_memory
+from ..geometry.base import BATCH_NUMBERS, euclidean_between
 from ..geometry.metric import CayleyKleinMetric, Metric
 from ..geometry.product import ProductMetric
 from ..kernels.distance import row_dots
@@ -29,7 +30,9 @@ def viewpoints(metric: Metric | None, embedded: Floats) -> list[Floats]:
     return [embedded, antipodes]
 
 # %% ../../nbs/internals/neighbors/ranking.ipynb #d80d866a
-_PAIRS_AT_ONCE = 2**22
+_PAIRS_AT_ONCE = 2**22  # about 200 MB, with their indices and sort keys
+_LONG_SEARCH = 2**28  # pairs; so many take seconds, so a sample is tried first
+_SPARE = 1 + 1e-6  # widens a chord by far more than rounding can have narrowed it
 SPLIT_ADVICE = "Ask for fewer neighbours, or pass the queries a few at a time."
 
 
@@ -38,10 +41,9 @@ class MetricIndex:
 
     def __init__(self, metric: Metric | None, rows: Floats) -> None:
         self.metric, self.rows = metric, rows
-        self.embedded = rows
-        if metric is not None:  # project the rows once, not again for every query
-            self._placed = metric._place(metric._rows(rows, "X"), "X")
-            self.embedded = metric._embed(self._placed)
+        self.embedded, self._measure = (
+            metric.ruler(rows) if metric is not None else (rows, None)
+        )
         self.signature = np.ones(rows.shape[1]) if metric is None else metric.signature
         self.chords_only_bound = (
             isinstance(metric, ProductMetric) and not metric.ranks_exactly
@@ -60,15 +62,10 @@ class MetricIndex:
 
     def measure(self, queries: Floats, i: Ints, j: Ints) -> Floats:
         """Find the true distances from `queries[i]` to `rows[j]`, for 1-D indices."""
-        if self.metric is not None:
-            placed, j = self.metric._place(queries, "X"), j.astype(np.intp)
-            return self.metric._between(placed, self._placed, i.astype(np.intp), j)
-        squares, batch = np.empty(len(i)), 2**16 // self.rows.shape[1] + 1
-        for start in range(0, len(i), batch):
-            at = slice(start, start + batch)
-            steps = queries.take(i[at], axis=0) - self.rows.take(j[at], axis=0)
-            squares[at] = row_dots(steps, steps)
-        return np.sqrt(squares)
+        i, j = i.astype(np.intp), j.astype(np.intp)
+        if self._measure is None:
+            return euclidean_between(queries, self.rows, i, j)
+        return self._measure(queries, i, j)
 
     def rank(self, queries: Floats, nominees: Ints, count: int) -> tuple[Floats, Ints]:
         """Keep each query's nearest nominees, skipping repeats and entries of -1."""
@@ -99,7 +96,7 @@ class MetricIndex:
             nominees = np.hstack([rows[at] for _, rows in searches])
             distances[at], found[at] = self.rank(queries[at], nominees, count)
 
-        workers.spans(rank_span, len(queries), 2**16 // count + 1)
+        workers.spans(rank_span, len(queries), BATCH_NUMBERS // count + 1)
         if self.chords_only_bound:
             radii = distances[:, -1].copy()
             for run, i, j, lengths in self._runs(queries, embedded, radii, workers):
@@ -113,7 +110,7 @@ class MetricIndex:
     ) -> tuple[Ints, Ints, Floats]:
         """Find the query, row and distance of each pair within `radius`, by index."""
         embedded, radii = self.embed(queries), np.full(len(queries), float(radius))
-        if len(queries) * len(self.rows) > 2**28:  # try a sample before the long wait
+        if len(queries) * len(self.rows) > _LONG_SEARCH:
             few = np.linspace(0, len(queries) - 1, 32, dtype=int)
             sample = self._runs(queries[few], embedded[few], radii[few], workers)
             mean = sum((d <= radius).sum() for *_, d in sample) // len(few)
@@ -131,10 +128,10 @@ class MetricIndex:
         self, queries: Floats, embedded: Floats, radii: Floats, workers: Workers
     ) -> Iterator[tuple[slice, Ints, Ints, Floats]]:
         """Yield runs of queries, with at least the pairs within their radii."""
-        chords = radii * (1 + 1e-6)
+        chords = radii * _SPARE
         if self.metric is not None:  # allow for rounding in the embedding
             rounding = 1e-9 * np.sqrt(row_dots(embedded, embedded))
-            chords = self.metric.chord(chords + rounding) * (1 + 1e-6)
+            chords = self.metric.chord(chords + rounding) * _SPARE
         with np.errstate(over="ignore"):
             squares = chords**2
         start, size = 0, 2**14
