@@ -52,3 +52,17 @@ def declared_state(cls: type) -> dict[str, Any]:
     """Gather `_stored` from a class and its bases."""
     own = [vars(base).get("_stored", {}) for base in reversed(cls.__mro__)]
     return {name: kind for kinds in own for name, kind in kinds.items()}
+
+
+def check_state(owner: str, state: dict[str, Any], kinds: dict[str, Any]) -> None:
+    """Refuse a state with an unknown, missing or mistyped part, and name the part."""
+    for name, kind in kinds.items():
+        if not is_of_kind(value := state.get(name, ABSENT), kind):
+            if value is ABSENT:
+                raise ValueError(f"{owner} is missing its part {name!r}.")
+            found = type(value).__name__
+            if isinstance(value, np.ndarray):
+                found = f"array of {value.dtype} with shape {value.shape}"
+            raise ValueError(f"{owner}'s part {name!r} has the wrong type: {found}.")
+    if unknown := state.keys() - kinds:
+        raise ValueError(f"{owner} has an unknown part, {min(unknown)!r}.")

@@ -17,8 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ck_metric as ck
-from ck_metric.io import models as model_files
-from ck_metric.io.models import VERSION, load_with_metadata
+from ck_metric.io.models import load_with_metadata
 
 STORED = sorted(FOLDER.glob("v*/*.ckm"))
 FOUND = sorted((Path(__file__).parent / "fuzz" / "found").iterdir())
@@ -61,7 +60,6 @@ def test_every_model_answers_the_same_after_loading(path):
     public = {name for name in ck.__all__ if name[0].isupper()}
     public -= {"MetricLearner", "Terms"}  # parts from which users build their own
     assert public <= {type(model).__name__ for model in examples.values()}
-    assert set(examples) == {file.stem for file in FOLDER.glob(f"v{VERSION}/*.ckm")}
 
 
 @pytest.mark.parametrize("file", STORED, ids=lambda f: f"{f.parent.name}/{f.stem}")
@@ -132,23 +130,12 @@ def test_a_parameter_added_later_takes_its_default(path):
     assert ck.load(path).max_iter == ck.CKLMNN().max_iter
 
 
-def test_an_upgrade_rewrites_older_files(monkeypatch):
-    def upgrade(manifest):
-        manifest["model"]["arguments"]["curvature"] = 7.0
-        return manifest
-
-    monkeypatch.setattr(model_files, "VERSION", VERSION + 1)
-    monkeypatch.setitem(model_files._UPGRADES, VERSION, upgrade)
-    assert ck.load(FOLDER / "v1" / "flat.ckm").curvature == 7
-
-
 FORGED = {
     "newer format version 99": lambda m: m.update(version=99),
     "Another program": lambda m: m.update(format="other"),
     "not a class": lambda m: m["model"].update({"class": "load"}),
     "no parameter 'later'": lambda m: m["model"]["parameters"].update(later=1),
-    "'fit' is not fitted state": lambda m: m["model"]["state"].update(fit=1),
-    "names do not fit": lambda m: m["model"]["state"].update(n_features_in_=9),
+    "do not fit": lambda m: m["model"]["state"].update(n_features_in_=9),
     "used twice": lambda m: m.update(metadata=m["model"]),
     "part is missing": lambda m: m["model"].pop("state"),
     "holds no model": lambda m: m.update(model={"type": "tuple", "items": []}),

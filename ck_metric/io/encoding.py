@@ -7,38 +7,95 @@ __all__ = ['METRICS', 'ESTIMATORS', 'encode', 'decode']
 
 # %% ../../nbs/internals/io/encoding.ipynb #b6dce304
 import math
+import sys
 from collections.abc import Callable
-from importlib import import_module
 from inspect import signature
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+import ck_metric as ck
+from .._state import ABSENT, Array, check_state, declared_state
+from ..geometry.base import Metric
+
 # %% ../../nbs/internals/io/encoding.ipynb #303ae18b
-METRICS = ("CayleyKleinMetric", "ProductMetric", "WarpedMetric")
-ESTIMATORS = (
-    *("GeneralizedMahalanobis", "LMNN", "CKLMNN", "MMC", "CKMMC", "GBLMNN"),
-    *("CKNCA", "CKProduct", "CKNeighbors", "CKNeighborsClassifier", "CKPairClassifier"),
-    *("StandardizedEuclidean", "RobustLearner", "RelativeAttributes"),
-)
+METRICS: tuple[str, ...]  # the storable classes by name, both found on first use
+ESTIMATORS: tuple[str, ...]
 
 
-def _public_class(name: str, allowed: tuple[str, ...]) -> Any:
-    if name not in allowed:
-        raise ValueError(f"{name!r} is not a class that this release stores.")
-    home = "ck_metric.vision" if name == "RelativeAttributes" else "ck_metric"
-    return getattr(import_module(home), name)
+def _classes(wanted: str | None = None) -> dict[str, Any]:
+    """Return the storable classes by name, importing more only to find `wanted`."""
+
+    def imported() -> dict[str, Any]:
+        return {
+            name: value
+            for home, module in sys.modules.copy().items()
+            if home.startswith("ck_metric.")
+            for name, value in vars(module).copy().items()
+            if isinstance(value, type) and value.__module__ == home
+            if issubclass(value, Metric | BaseEstimator) or declared_state(value)
+        }
+
+    if wanted in (found := imported()):
+        return found
+    for name in ck.__all__:
+        if name[0].isupper() or name == "vision":
+            getattr(ck, name)
+    return imported()
 
 
-def _is_ours(value: Any, allowed: tuple[str, ...]) -> bool:
-    name = type(value).__name__
-    return name in allowed and type(value) is _public_class(name, allowed)
+def __getattr__(name: str) -> tuple[str, ...]:
+    if not (base := {"METRICS": Metric, "ESTIMATORS": BaseEstimator}.get(name)):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return tuple(key for key, cls in _classes().items() if issubclass(cls, base))
+
+
+def _kinds(cls: type) -> dict[str, Any]:
+    columns = {"n_features_in_": int, "feature_names_in_": (Array("O", 1), ABSENT)}
+    return (columns if issubclass(cls, BaseEstimator) else {}) | declared_state(cls)
 
 # %% ../../nbs/internals/io/encoding.ipynb #7e47ebd9
+def _state_of(value: Any) -> dict[str, Any]:
+    """Return the declared parts, checked so that the file will load."""
+    own = value._asdict() if isinstance(value, tuple) else value.__getstate__() or {}
+    kinds = _kinds(type(value))
+    if not declared_state(type(value)):  # TEMPORARY
+        skip = {
+            *value.get_params(deep=False),
+            "_sklearn_output_config",
+            "_metadata_request",
+        }
+        return {k: v for k, v in own.items() if k not in skip}
+    if isinstance(value, BaseEstimator) and not own.keys() & kinds:
+        return {}
+    parts = {name: own.get(name, getattr(value, name, ABSENT)) for name in kinds}
+    check_state(
+        f"Cannot save a model whose fit did not finish: {type(value).__name__}",
+        parts,
+        kinds,
+    )
+    return {name: part for name, part in parts.items() if part is not ABSENT}
+
+
+def _settings(estimator: Any) -> dict[str, Any]:
+    """Read what scikit-learn's setters were told, for which it has no getters."""
+    routing = getattr(estimator, "_metadata_request", None)
+    requests = {
+        method: dict(request.requests)
+        for method, request in getattr(routing, "__dict__", {}).items()
+        if hasattr(estimator, f"set_{method}_request") and request.requests
+    }
+    output = getattr(estimator, "_sklearn_output_config", {}).get("transform")
+    return {"output": output, "requests": requests}
+
+# %% ../../nbs/internals/io/encoding.ipynb #6a319cd5
 def encode(
     value: Any, store: Callable[[NDArray[Any]], int], path: str = "model"
 ) -> Any:
@@ -80,25 +137,43 @@ def encode(
         steps = [[n, encode(step, store, f"{path}[{n!r}]")] for n, step in value.steps]
         return {"type": "pipeline", "steps": steps, "verbose": bool(value.verbose)}
     name = type(value).__name__
-    if _is_ours(value, METRICS):
+    if type(value) in (sparse.csr_matrix, sparse.csr_array):
+        items = each([value.data, value.indices, value.indptr])
+        return {"type": name, "shape": list(map(int, value.shape)), "items": items}
+    if not type(value).__module__.startswith("ck_metric.") or name not in _classes(
+        name
+    ):
+        advice = "Leave it out: the estimators handle gaps themselves. " * (
+            "Imputer" in name
+        )
+        raise TypeError(
+            f"{path} is a {name}, which ck_metric cannot save. {advice}It stores its "
+            "own classes and Pipelines of them; skops stores others without pickle."
+        )
+    if isinstance(value, Metric):
         return {
             "type": "metric",
             "class": name,
             "arguments": named(value.__getstate__()),
         }
-    if _is_ours(value, ESTIMATORS):
-        parameters = value.get_params(deep=False)
-        state = {k: v for k, v in value.__getstate__().items() if k not in parameters}
-        fields = {"parameters": named(parameters), "state": named(state)}
-        return {"type": "estimator", "class": name, **fields}
-    raise TypeError(
-        f"{path} is a {name}, which ck_metric cannot save. It stores its own classes "
-        "and Pipelines of them; skops stores other estimators without pickle."
-    )
+    if not isinstance(value, BaseEstimator):
+        return {"type": "object", "class": name, "state": named(_state_of(value))}
+    fields = {
+        "parameters": named(value.get_params(deep=False)),
+        "state": named(_state_of(value)),
+    }
+    return {"type": "estimator", "class": name, **fields, **_settings(value)}
 
-# %% ../../nbs/internals/io/encoding.ipynb #e47ad9b4
-def _construct(node: dict[str, Any], allowed: tuple[str, ...], fields: Any) -> Any:
-    cls = _public_class(node["class"], allowed)
+# %% ../../nbs/internals/io/encoding.ipynb #8a7abe1e
+def _class_of(node: dict[str, Any]) -> Any:
+    if cls := _classes(node["class"]).get(node["class"]):
+        kind = "estimator" if issubclass(cls, BaseEstimator) else "object"
+        if node["type"] == ("metric" if issubclass(cls, Metric) else kind):
+            return cls
+    raise ValueError(f"{node['class']!r} is not a class that this release stores.")
+
+
+def _construct(cls: Any, fields: dict[str, Any]) -> Any:
     if unknown := set(fields) - set(signature(cls).parameters):
         raise ValueError(
             f"{cls.__name__} has no parameter {min(unknown)!r} in this release. "
@@ -107,28 +182,65 @@ def _construct(node: dict[str, Any], allowed: tuple[str, ...], fields: Any) -> A
     return cls(**fields)
 
 
-def _check_sizes(estimator: Any, state: dict[str, Any]) -> None:
-    count = state.get("n_features_in_")
-    if "n_features_in_" in state and not (type(count) is int and count > 0):
-        raise ValueError(f"{type(estimator).__name__} has no valid number of features.")
-    names = state.get("feature_names_in_")
-    if names is not None and not (
-        isinstance(names, np.ndarray)
-        and names.shape == (count,)
-        and all(isinstance(name, str) for name in names)
-    ):
-        raise ValueError("The feature names do not fit the number of features.")
+def _metric(cls: Any, arguments: dict[str, Any], version: int) -> Any:
+    if version == 1 and hasattr(cls, "_from_format_1"):
+        arguments = cls._from_format_1(arguments)
+    check_state(cls.__name__, arguments, dict.fromkeys(arguments, object) | _kinds(cls))
+    metric = _construct(
+        cls, arguments
+    )  # which has defaults that would hide a lost part
+    check_state(cls.__name__, arguments, dict.fromkeys(metric.__getstate__(), object))
+    return metric
 
 
-def _restore(estimator: Any, state: dict[str, Any]) -> Any:
-    for key in state:
-        if hasattr(type(estimator), key) or key in vars(estimator):
-            raise ValueError(f"{key!r} is not fitted state.")
-    _check_sizes(estimator, state)
-    estimator.__setstate__(vars(estimator) | state)
-    if hasattr(estimator, "_check_state"):
-        estimator._check_state()
-    return estimator
+def _restore(cls: Any, state: dict[str, Any], target: Any = None) -> Any:
+    if declared_state(cls):  # TEMPORARY
+        check_state(cls.__name__, state, _kinds(cls))
+    if issubclass(cls, tuple):
+        target = cls(**state)
+    else:
+        target = object.__new__(cls) if target is None else target
+        vars(target).update(state)
+    if isinstance(target, BaseEstimator):
+        count, names = state.get("n_features_in_", 1), state.get("feature_names_in_")
+        if count < 1 or (
+            names is not None
+            and [*map(type, names)] != [str] * min(count, len(names) + 1)
+        ):
+            raise ValueError("The feature_names_in_ do not fit n_features_in_.")
+    if hasattr(target, "_check_state"):
+        target._check_state()
+    return target
+
+
+def _estimator(estimator: Any, state: dict[str, Any], node: Any, version: int) -> Any:
+    cls = type(estimator)
+    if version == 1:  # it held every attribute: scikit-learn's, and any that a user set
+        output = state.pop("_sklearn_output_config", {}).get("transform")
+        node = {"output": output, "requests": {}}
+        for name in [*state]:
+            if name == name.strip("_") and not hasattr(estimator, name):
+                setattr(estimator, name, state.pop(name))
+        if state and hasattr(estimator, "_from_format_1"):
+            state = estimator._from_format_1(state)
+        defaults = {
+            name: getattr(cls, name) for name in _kinds(cls) if hasattr(cls, name)
+        }
+        state = state and defaults | state
+    if node["output"] is not None:
+        estimator.set_output(transform=node["output"])
+    with config_context(enable_metadata_routing=True):
+        for method, aliases in node["requests"].items():
+            getattr(estimator, f"set_{method}_request")(**aliases)
+    return _restore(cls, state, estimator) if state else estimator
+
+
+def _sparse(name: str, items: list[Any], shape: list[int]) -> Any:
+    matrix = getattr(sparse, name)(tuple(items), shape=tuple(shape))
+    if matrix.ndim != 2 or (np.diff(matrix.indptr) < 0).any():
+        raise ValueError("The rows of a sparse matrix overlap.")
+    matrix.check_format(full_check=True)
+    return matrix
 
 
 def _object_array(items: list[Any]) -> NDArray[np.object_]:
@@ -150,18 +262,24 @@ def _random_state(items: list[Any]) -> np.random.RandomState:
     generator.set_state(tuple(items))
     return generator
 
-# %% ../../nbs/internals/io/encoding.ipynb #8a7abe1e
-def decode(node: Any, fetch: Callable[[int], NDArray[Any]]) -> Any:
-    """Undo `encode`; `fetch` returns the array of a given number."""
+# %% ../../nbs/internals/io/encoding.ipynb #f53c33fb
+def decode(node: Any, fetch: Callable[[int], NDArray[Any]], version: int = 2) -> Any:
+    """Undo `encode` of a format `version`; `fetch` returns the array of a number."""
 
     def part(key: str) -> Any:
-        return decode(node[key], fetch)
+        return decode(node[key], fetch, version)
 
     def named(key: str) -> dict[str, Any]:
-        return {name: decode(value, fetch) for name, value in node[key].items()}
+        parts = {}
+        for name, value in node[key].items():
+            try:
+                parts[name] = decode(value, fetch, version)
+            except (ValueError, TypeError) as error:
+                raise ValueError(f"In {name}: {error}") from error
+        return parts
 
     if isinstance(node, list):
-        return [decode(item, fetch) for item in node]
+        return [decode(item, fetch, version) for item in node]
     if not isinstance(node, dict):
         return node
     match node["type"]:
@@ -190,9 +308,13 @@ def decode(node: Any, fetch: Callable[[int], NDArray[Any]]) -> Any:
         case "pipeline":
             steps = [(name, step) for name, step in part("steps")]
             return Pipeline(steps, verbose=bool(node["verbose"]))
+        case "csr_matrix" | "csr_array":
+            return _sparse(node["type"], part("items"), node["shape"])
         case "metric":
-            return _construct(node, METRICS, named("arguments"))
+            return _metric(_class_of(node), named("arguments"), version)
+        case "object":
+            return _restore(_class_of(node), named("state"))
         case "estimator":
-            estimator = _construct(node, ESTIMATORS, named("parameters"))
-            return _restore(estimator, named("state"))
+            estimator = _construct(_class_of(node), named("parameters"))
+            return _estimator(estimator, named("state"), node, version)
     raise ValueError(f"There is no type of node {node['type']!r}.")

@@ -9,7 +9,6 @@ __all__ = ['FORMAT', 'VERSION', 'MAX_MANIFEST_BYTES', 'save', 'load_with_metadat
 import json
 import os
 import zipfile
-from collections.abc import Callable
 from typing import Any
 
 from numpy.lib import format as npy
@@ -27,11 +26,10 @@ from .writing import atomic_write
 
 # %% ../../nbs/internals/io/models.ipynb #cae58572
 FORMAT = "ck-metric model"
-VERSION = 1
+VERSION = 2
 MAX_MANIFEST_BYTES = 16 * 2**20
 
 _Manifest = dict[str, Any]
-_UPGRADES: dict[int, Callable[[_Manifest], _Manifest]] = {}  # from this version to next
 _MODEL_TYPES = ("metric", "estimator", "pipeline", "frozen")
 
 # %% ../../nbs/internals/io/models.ipynb #581316e0
@@ -94,8 +92,6 @@ def _read_manifest(archive: zipfile.ZipFile) -> _Manifest:
             f"It has the newer format version {version}; this release reads up to "
             f"{VERSION}. Upgrade ck-metric."
         )
-    for earlier in range(version, VERSION):
-        manifest = _UPGRADES[earlier](manifest)
     return manifest
 
 
@@ -113,9 +109,8 @@ def _read_model(archive: zipfile.ZipFile) -> tuple[Any, dict[str, Any]]:
     try:
         if manifest["model"]["type"] not in _MODEL_TYPES:
             raise ValueError("It holds no model.")
-        return decode(manifest["model"], fetch), dict(
-            decode(manifest["metadata"], fetch)
-        )
+        model = decode(manifest["model"], fetch, manifest["version"])
+        return model, dict(decode(manifest["metadata"], fetch, manifest["version"]))
     except (KeyError, AttributeError) as error:
         raise ValueError(f"A part is missing: {error}.") from error
 

@@ -8,7 +8,7 @@ __all__ = ['RelativeAttributes']
 # %% ../../nbs/internals/vision/ranker.ipynb #7788294a
 import warnings
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .._jit import Floats
+from .._state import Array
 from .._threads import open_workers
 from .._validation import check_parameter, validate_rows
 
@@ -80,6 +81,12 @@ class RelativeAttributes(TransformerMixin, BaseEstimator):
     attributes_ : ndarray of str
         The names of the output columns.
     """
+
+    _stored: ClassVar[dict[str, Any]] = {
+        "components_": Array("f", 2),
+        "attributes_": Array("O", 1),
+        "n_iter_": int,
+    }
 
     def __init__(
         self,
