@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(PIP_ARGS) --editable
 
-.PHONY: help demo test lint export docs readme bench install
+.PHONY: help demo test lint export outputs docs readme bench install
 .DELETE_ON_ERROR:
 
 help: ## List these targets
@@ -26,6 +26,9 @@ export: install ## Format and clean the notebooks, and write the package from th
 	$(BIN)/nbdev_clean
 	$(BIN)/nbdev_export
 	find ck_metric -name '*.nb[ic]' -delete
+
+outputs: install ## Run the pages that people read, and store their outputs
+	$(BIN)/python -m tools.outputs $(ARGS)
 
 docs: install ## Build the site in _docs (needs Quarto)
 	$(BIN)/python -m tools.docs $(ARGS)

@@ -8,16 +8,22 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from benchmarks.data import MissingDataError
 from benchmarks.harness import FOLDER, Bench
-from benchmarks.jobs import JOBS
 from benchmarks.report import describe
 from benchmarks.tasks import Record
 from ck_metric.io.writing import atomic_write
 
-PACKAGES = ["ck-metric", "numpy", "scipy", "scikit-learn", "numba", "faiss-cpu"]
+JOBS = {
+    name: job
+    for path in [FOLDER / "jobs.py", *sorted(FOLDER.glob("jobs_*.py"))]
+    for name, job in import_module(f"benchmarks.{path.stem}").JOBS.items()
+}
+PACKAGES = ["ck-metric", "numpy", "scipy", "scikit-learn", "numba"]
+PACKAGES += ["catboost", "faiss-cpu", "onnxruntime", "torch"]
 PEER_PACKAGES = ["pylmnn", "mlpack", "metric-learn"]
 
 

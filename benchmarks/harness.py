@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -80,6 +81,7 @@ class Bench:
         limits = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
         self.environment = {"NUMBA_CACHE_DIR": str(scratch / "kernels"), **os.environ}
         self.environment |= dict.fromkeys(limits, str(self.cores))
+        self.environment["PYTHONPATH"] = str(FOLDER.parent)
         if smoke:
             self.environment["BENCHMARK_RUNS"] = "1"
         self._numbers = count()
@@ -120,12 +122,18 @@ class Bench:
         if done.returncode:
             raise RuntimeError(f"Exit status {done.returncode}:\n{done.stderr[-2000:]}")
 
-    def run(self, task: str, peer: bool = False, **arguments: Any) -> Record:
-        """Call a function of `tasks.py` in a new process."""
+    def run(
+        self, task: str | Callable[..., Record], peer: bool = False, **arguments: Any
+    ) -> Record:
+        """Call a function, or the one of that name in `tasks.py`, in a new process.
+
+        Its arguments and its answer travel as JSON.
+        """
+        module = "benchmarks.tasks" if isinstance(task, str) else task.__module__
+        name = task if isinstance(task, str) else task.__name__
         answer = self.new_path(".json")
-        self.python(
-            [str(FOLDER / "tasks.py"), task, json.dumps(arguments), answer], peer
-        )
+        call = [module, name, json.dumps(arguments), answer]
+        self.python(["-m", "benchmarks.tasks", *call], peer)
         record: Record = json.loads(Path(answer).read_text())
         return record
 

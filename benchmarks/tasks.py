@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -261,5 +262,6 @@ def versions(names: list[str]) -> Record:
 
 
 if __name__ == "__main__":
-    task, arguments, answer = sys.argv[1:]
-    Path(answer).write_text(json.dumps(globals()[task](**json.loads(arguments))))
+    module, name, arguments, answer = sys.argv[1:]
+    task = getattr(import_module(module), name)
+    Path(answer).write_text(json.dumps(task(**json.loads(arguments))))

@@ -10,8 +10,9 @@ import pytest
 
 from benchmarks import __main__ as command
 from benchmarks.harness import Bench, Fit
-from benchmarks.jobs import JOBS, figure, speed
+from benchmarks.jobs import figure, speed
 from benchmarks.report import describe
+from benchmarks.tasks import versions
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,15 @@ def test_a_stopped_peer_gives_a_lower_bound(tmp_path):
     assert what.endswith("at least") and "stopped" in detail
 
 
+def test_a_task_may_be_a_function(tmp_path):
+    assert Bench(tmp_path, 1).run(versions, names=["numpy"])["numpy"] == np.__version__
+
+
+def test_no_job_hides_another_of_the_same_name():
+    modules = [m for name, m in sys.modules.items() if "benchmarks.jobs" in name]
+    assert sum(len(module.JOBS) for module in modules) == len(command.JOBS)
+
+
 def test_jobs_merge_into_one_file_and_a_broken_one_fails(tmp_path, monkeypatch):
     def broken(bench):
         yield figure("half done", 1, "×")
@@ -47,8 +57,10 @@ def test_jobs_merge_into_one_file_and_a_broken_one_fails(tmp_path, monkeypatch):
 
     out = tmp_path / "results.json"
     out.write_text(json.dumps({"letter": "old", "small": "old", "nca": "old"}))
-    monkeypatch.setitem(JOBS, "small", broken)
-    monkeypatch.setitem(JOBS, "nca", lambda bench: [figure("new", 2, "×", least=3)])
+    monkeypatch.setitem(command.JOBS, "small", broken)
+    monkeypatch.setitem(
+        command.JOBS, "nca", lambda bench: [figure("new", 2, "×", least=3)]
+    )
     monkeypatch.setattr(sys, "argv", ["", "small", "nca", "--out", str(out)])
     assert command.main() == 1
     results = json.loads(out.read_text())

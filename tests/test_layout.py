@@ -23,19 +23,24 @@ LAYERS = [
     ["losses"],
     ["solvers"],
     ["paper"],
-    ["learners", "interop"],
+    ["learners", "interop", "interop.dask"],
     ["neighbors"],
-    ["io", "datasets", "vision", "plots", "torch"],
+    ["io", "datasets", "vision", "plots", "torch", "interop.onnx"],
     ["experiments"],
     ["cli", "__main__"],
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names}
+EXTRAS = ["dask", "faiss", "onnx", "parquet", "torch"]
 IMPORT_NAMES = {
     "faiss-cpu": ["faiss"],
     "dask": ["dask", "distributed"],
+    "charset-normalizer": ["charset_normalizer"],
+    "liac-arff": ["arff"],
+    "pytorch-metric-learning": ["pytorch_metric_learning"],
     "pillow": ["PIL"],
     "scikit-learn": ["sklearn"],
 }
+NEED_AN_EXTRA = {"ck_metric.interop.dask", "ck_metric.interop.onnx", "ck_metric.torch"}
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): path
     for path in sorted((ROOT / "ck_metric").rglob("*.py"))
@@ -78,11 +83,15 @@ def declared(*keys):
     return {top for name in names for top in IMPORT_NAMES.get(name, [name])}
 
 
+def layer_of(module):
+    name = module.removeprefix("ck_metric.")
+    return LAYER_OF[name if name in LAYER_OF else name.partition(".")[0]]
+
+
 def test_imports_point_to_earlier_layers():
-    layer = {module: LAYER_OF[module.split(".")[1]] for module in MODULES}
     edges = [(module, other) for module in MODULES for other in own_imports(module)]
     assert ("ck_metric.learners.lmnn", "ck_metric.losses.margin") in edges
-    assert [(a, b) for a, b in edges if layer[b] > layer[a]] == []
+    assert [(a, b) for a, b in edges if layer_of(b) > layer_of(a)] == []
 
 
 def test_imports_have_no_cycle():
@@ -92,7 +101,7 @@ def test_imports_have_no_cycle():
 
 def test_every_import_is_declared_and_every_declaration_imported():
     """This also keeps nbdev and fastcore, which are development tools, out."""
-    extras = ["dask_requirements", "faiss_requirements", "parquet_requirements"]
+    extras = [f"{extra}_requirements" for extra in EXTRAS]
     used = set().union(*map(libraries, MODULES))
     assert used == declared("requirements", *extras)
 
@@ -100,8 +109,7 @@ def test_every_import_is_declared_and_every_declaration_imported():
 def test_extras_and_matplotlib_load_only_on_use():
     eager = declared("requirements") - {"matplotlib"}
     late = {m: libraries(m, at_import_time=True) - eager for m in MODULES}
-    needs_dask = {"ck_metric.interop.dask"}
-    assert {m for m, names in late.items() if names} <= needs_dask
+    assert {m for m, names in late.items() if names} <= NEED_AN_EXTRA
 
 
 def test_kernels_know_only_arrays():

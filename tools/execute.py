@@ -1,54 +1,67 @@
-"""Run a notebook in a real Jupyter kernel, and read nbdev's directives."""
+"""Run a notebook as `nbdev_test` does, in a process of its own, and keep its outputs.
 
+Importing the large libraries takes longer than most notebooks run, so on Linux each
+process is forked from one that has them. It imports this package for itself.
+"""
+
+import multiprocessing
 import os
-import re
-import tempfile
+import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import nbformat
-from jupyter_client.manager import AsyncKernelManager
-from nbclient import NotebookClient
+from tools.offline import refuse_network
 
-from tools.forking import CAN_FORK, ForkingProvisioner
-
-_DIRECTIVE = re.compile(r"# ?\| *([\w-]+):? *(.*)\n?")
-_SKIP = "skip-execution"
-
-
-def split_directives(source: str) -> tuple[dict[str, str], str]:
-    """Separate the `#| name: value` lines that open a cell from its code."""
-    directives = {}
-    while found := _DIRECTIVE.match(source):
-        directives[found[1]] = found[2].strip()
-        source = source[found.end() :]
-    return directives, source.strip("\n")
+Output = dict[str, Any]
+DOTS_PER_INCH = 144  # shown at 96, so that a figure is sharp on a dense screen
+_CELL_SECONDS = 600
+_LIBRARIES = """
+    execnb.shell matplotlib.backends.backend_agg matplotlib.pyplot nbdev.process numba
+    numba.np.arraymath numba.np.linalg pandas pytest scipy.signal sklearn.datasets
+    sklearn.ensemble sklearn.model_selection sklearn.neighbors sympy
+"""
+if sys.platform == "linux":
+    multiprocessing.set_forkserver_preload(_LIBRARIES.split())
+_START = "forkserver" if sys.platform == "linux" else "spawn"
 
 
-def execute(path: Path) -> Any:
-    """Return the notebook with its outputs. Cells flagged `slow` are left out."""
-    notebook = nbformat.read(path, as_version=4)
-    for cell in notebook.cells:
-        directives, _ = split_directives(cell.source)
-        if "slow" in directives or directives.get("eval") == "false":
-            cell.metadata.tags = [_SKIP]
-    with tempfile.TemporaryDirectory() as folder:
-        manager = AsyncKernelManager(kernel_name="python3")
-        if os.name == "posix":  # kernels that start together can race for a TCP port
-            manager.transport, manager.ip = "ipc", f"{folder}/kernel"
-        if CAN_FORK:
-            spec = manager.kernel_spec
-            manager.provisioner = ForkingProvisioner(kernel_spec=spec, parent=manager)
-        NotebookClient(
-            notebook,
-            km=manager,
-            timeout=600,
-            record_timing=False,
-            coalesce_streams=True,
-            skip_cells_with_tag=_SKIP,
-            extra_arguments=[
-                "--matplotlib=inline",
-                "--InlineBackend.figure_formats=retina",
-            ],
-        ).execute(cwd=path.parent, cleanup_kc=True)
-    return notebook
+class NotebookError(Exception):
+    """A cell raised an exception."""
+
+
+def _run(path: Path) -> dict[str, list[Output]]:
+    import sklearn
+    from execnb.shell import CaptureShell
+    from nbdev.process import NBProcessor
+    from threadpoolctl import threadpool_limits
+
+    sys.addaudithook(refuse_network)
+    os.chdir(path.parent)
+    threadpool_limits(1, "blas")  # BLAS rounds differently on more threads
+    sklearn.set_config(display="text")  # an estimator's diagram is pages of HTML
+    shell = CaptureShell(path, mpl_format="png", timeout=_CELL_SECONDS)
+    shell.run(f"set_matplotlib_formats('png', dpi={DOTS_PER_INCH})")
+    outputs = {}
+    for cell in NBProcessor(path).nb.cells:
+        skip = "slow" in cell.directives_ or cell.directives_.get("eval:") == ["false"]
+        if cell.cell_type != "code" or skip:
+            continue
+        # After a closing semicolon, execnb would drop what the cell printed as well.
+        is_quiet = cell.source.rstrip().endswith(";")
+        outputs[cell.id] = list(shell.run(cell.source + "\npass" * is_quiet))
+        if shell.exc:
+            trace = "".join(
+                o for out in outputs[cell.id] for o in out.get("traceback", ())
+            )
+            raise NotebookError(f"{path.name} failed in:\n{cell.source}\n\n{trace}")
+    return outputs
+
+
+def execute(path: Path) -> dict[str, list[Output]]:
+    """Give the outputs of each cell, by its id. Cells flagged `slow` are left out."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context(_START)) as process:
+        try:
+            return process.submit(_run, path.resolve()).result()
+        except NotebookError as error:
+            raise error from None
