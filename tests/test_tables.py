@@ -130,6 +130,8 @@ SAME = {
     "wavelength header": csv_of(FRAME.set_axis([400, 410, 420, "class"], axis=1)),
     "savetxt header": "# " + csv_of(FRAME, sep=" "),
     "arff": ARFF,
+    "arff with blanks and comments": ARFF.replace(",", "\t").replace("\n", " % so\n"),
+    "arff with integers and tabs": ARFF.replace(" REAL", "\tinteger"),
     "xlsx": lambda path: workbook(path, ("data", FRAME, {})),
     "xlsx offset": lambda p: workbook(p, ("a", FRAME, {"startrow": 2, "startcol": 1})),
     "xlsx after notes": lambda path: workbook(
@@ -208,7 +210,8 @@ REFUSED = {
     b"PK\x03\x04 and so on": "archive cannot be read",
     b"a,y\n1,\x81\n": "--encoding",
     gzip.compress(CLEAN.encode(), mtime=0)[:-20]: "gzip file is damaged",
-    ARFF + "{0 13, 3 NA}\n": "sparse",
+    ARFF + "13,2,900,Merlot\n": "Line 287 is not valid ARFF.*Merlot",
+    ARFF + "13,2,NA\n": "Line 287 is not valid ARFF",
 }
 
 
@@ -234,6 +237,20 @@ def test_options_settle_what_is_ambiguous(read):
     assert len(read(two, "t.xlsx", sheet="b").X) == 4
     with pytest.raises(ValueError, match="no sheet 'c', only 'a', 'b'"):
         read(two, "t.xlsx", sheet="c")
+
+
+def test_sparse_arff_has_zeros_and_first_levels(read):
+    table = read(ARFF + "{0 13, 3 NA}\n{2 5}\n")
+    assert table.X[-2:].to_numpy().tolist() == [[13, 0, 0], [0, 0, 5]]
+    assert table.y[-2:].tolist() == ["NA", "Rosé"]
+
+
+@pytest.mark.parametrize("word", ["é", "€5", "µg/m³", "naïve – “x”"])
+def test_short_files_and_late_accents_are_decoded(read, word):
+    for encoding in ("utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"):
+        for before in (0, 1, 300):
+            text = "a;y\n" + f"1;{'k' * 250}\n" * before + f"2;{word}\n"
+            assert read(text.encode(encoding)).y.iloc[-1] == word
 
 
 def test_line_numbers_count_blank_lines_and_quoted_breaks(read):

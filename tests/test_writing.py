@@ -66,3 +66,9 @@ def test_workbook_and_parquet_hold_text_exactly(tmp_path):
     cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
     assert [cell.value for cell in cells] == ["=name", *TEXTS[:-1]]
     assert {cell.data_type for cell in cells} == {"s"}
+
+
+def test_a_workbook_keeps_sixteen_digits(tmp_path):
+    write_table([pd.DataFrame({"x": [0.1 + 0.2, 1 / 3]})], tmp_path / "out.xlsx")
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
+    assert [cell.value for cell in cells[1:]] == [0.3, 1 / 3]

@@ -10,10 +10,15 @@ __all__ = ['MAX_COLUMNS', 'MAX_CELL_CHARACTERS', 'MAX_ROW_CHARACTERS', 'Row', 'N
 import codecs
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from typing import Any
+
+import arff
+from charset_normalizer import from_bytes
 
 from .numbers import is_number
 
@@ -31,60 +36,61 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 # %% ../../nbs/internals/io/text.ipynb #d1027720
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252".split()
+_PIECE_BYTES = 2**16
+_LEAST_PLAIN_SHARE = 0.02  # bytes that are wrongly paired as UTF-16 give next to none
 
 
-def _declared_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if abs(even - odd) > len(start) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if re.search(rb"[\x01-\x08\x0e-\x19]", start):
-        raise ValueError(
-            "It is not a table. Delimited text, xlsx, Parquet, ARFF and npz are read."
-        )
-    return None
+def _encoding_of(data: bytes) -> str:
+    shares = {
+        match.encoding: len(re.findall("[\t-~]", str(match))) / (len(str(match)) + 1)
+        for match in from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    }
+    if max(shares.values(), default=0) < _LEAST_PLAIN_SHARE:
+        raise UnicodeError
+    return max(shares, key=shares.__getitem__)
+
+
+def _decode(
+    stream: io.BufferedReader, encoding: str | None, note: Note
+) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding or "ascii")()
+    while data := stream.read(_PIECE_BYTES):
+        while data[-1] > 127 and len(data) < 2 * _PIECE_BYTES and stream.peek(1):
+            data += stream.read(4)  # to the end of a character
+        if not encoding and (not data.isascii() or 0 in data.rstrip(b"\0")):
+            encoding = _encoding_of(data)
+            decoder = codecs.getincrementaldecoder(encoding)()
+            if encoding == "cp1252":
+                note(
+                    "Text that is not UTF-8 was read as Windows-1252; "
+                    "--encoding names another encoding."
+                )
+        yield decoder.decode(data)
+    yield decoder.decode(b"", final=True)
 
 
 def decode_lines(
     stream: io.BufferedReader, encoding: str | None, note: Note
 ) -> Iterator[str]:
     """Yield the lines of a text file, each ending in a plain newline or in nothing."""
-    encoding = encoding or _declared_encoding(stream.peek(1024)[:1024])
-    errors = "strict" if encoding else "surrogateescape"
+    newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
     try:
-        text = io.TextIOWrapper(stream, encoding or "utf-8", errors)
+        for text in _decode(stream, encoding, note):
+            for mark in "\ufeff\0\x1a":  # of joined files; padding; the end in DOS
+                text = text.replace(mark, "")
+            *lines, rest = (rest + newlines.decode(text, final=not text)).split("\n")
+            if len(rest) > MAX_ROW_CHARACTERS:
+                raise ValueError(f"A line has over {MAX_ROW_CHARACTERS:,} characters.")
+            yield from [line + "\n" for line in lines]
     except LookupError:
         raise ValueError(f"There is no text encoding named {encoding!r}.") from None
-    try:
-        while line := text.readline(MAX_ROW_CHARACTERS + 1):
-            if len(line) > MAX_ROW_CHARACTERS:
-                raise ValueError(f"A line has over {MAX_ROW_CHARACTERS:,} characters.")
-            if not line.isascii():
-                line = line.removeprefix("\ufeff")
-                if not encoding and _UNDECODED.search(line):
-                    line = line.encode("utf-8", errors).decode("cp1252")
-                    note(
-                        "Text that is not UTF-8 was read as Windows-1252; "
-                        "--encoding names another encoding."
-                    )
-            yield line.replace("\0", "").removesuffix("\x1a")  # padding; DOS's end mark
     except UnicodeError:
         raise ValueError(
-            f"It is not valid {encoding or 'UTF-8 or Windows-1252'} text. Name its "
-            "encoding with --encoding, or save it as UTF-8."
+            f"It is not a table, or not {encoding or 'UTF or Windows-1252'} text. Name "
+            "its encoding with --encoding, or save it as UTF-8."
         ) from None
-    finally:
-        if not stream.closed:
-            text.detach()  # the caller closes the stream
+    yield from filter(None, [rest])
 
 # %% ../../nbs/internals/io/text.ipynb #4dbc92ec
 def split_rows(
@@ -156,6 +162,10 @@ def delimited_rows(
     head: list[str], rest: Iterator[str], delimiter: str | None
 ) -> tuple[Iterator[Row], str]:
     """Return the rows of delimited text, and its delimiter."""
+    if re.search("[\x01-\x08\x0e-\x19]", "".join(head)[:1024]):
+        raise ValueError(
+            "It is not a table. Delimited text, xlsx, Parquet, ARFF and npz are read."
+        )
     if re.match(r'\s*(\{\s*"|\[\s*[\[{]|<[?!]|<html|<table)', "".join(head[:3])):
         raise ValueError("It holds JSON or markup, not a table. Save it as CSV.")
     if head and (hint := re.fullmatch(r'"?sep=([^"\n])"?[,;\t]*\n', head[0])):  # Excel
@@ -169,10 +179,51 @@ def delimited_rows(
 
 # %% ../../nbs/internals/io/text.ipynb #8193f355
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)", re.IGNORECASE)
-_ARFF_CELL = re.compile(rf"""\s*+({_QUOTED}|[^,'"]*+)\s*+(?:,|$)""")
+_ARFF_WORD = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+|(?<=,)(?=\s*,)")
 
 
+def _respelled(line: str) -> str:
+    words = [word for word in _ARFF_WORD.findall(line) if word[:1] != "%"]
+    match words:
+        case ["{", *pairs, "}"]:
+            return (
+                "{"
+                + ",".join(map(" ".join, zip(pairs[::2], pairs[1::2], strict=True)))
+                + "}"
+            )
+        case [keyword, name, *kind] if keyword.lower() == "@attribute":
+            levels = "{" + ",".join(kind[1:-1]) + "}"
+            return f"{keyword} {name} {levels if '{' in kind else 'string'}"
+        case [keyword, *_] if keyword.lower() == "@relation":
+            return "@relation table"
+    return ",".join(words)
+
+
+def read_arff(lines: Iterable[str]) -> tuple[dict[str, Any], Iterator[Row]]:
+    """Return each attribute's name with its levels, if it has any, and the rows."""
+    number = 0
+
+    def respelled() -> Iterator[str]:
+        nonlocal number
+        for line in lines:
+            number += 1
+            yield _respelled(line)
+
+    def parts() -> Iterator[Any]:
+        try:
+            content = arff.load(respelled(), return_type=arff.DENSE_GEN)
+            yield {n: None if k == "STRING" else k for n, k in content["attributes"]}
+            yield from (
+                (number, [cell or "" for cell in row]) for row in content["data"]
+            )
+        except arff.ArffException as error:
+            cause = re.split(",? (?:at|in) line", error.message)[0]
+            raise ValueError(f"Line {number} is not valid ARFF: {cause}.") from None
+
+    rows = parts()
+    return next(rows), rows
+
+# %% ../../nbs/internals/io/text.ipynb #1b3404b8
 def is_arff(head: list[str]) -> bool:
     """Tell whether lines open an ARFF file, whose comments may fill the whole head."""
     lines = [line.strip().lower() for line in head if line.strip()]
@@ -180,34 +231,7 @@ def is_arff(head: list[str]) -> bool:
     return bool(lines) if first is None else first.startswith("@relation")
 
 
-def _unquote(cell: str) -> str:
-    if cell[:1] in ("'", '"'):
-        return re.sub(r"\\(['\"\\%])", r"\1", cell[1:-1])
-    return "" if cell.strip() == "?" else cell
-
-
-def _arff_cells(number: int, line: str) -> list[str]:
-    if line[0] == "{" or line[-1] == "}":
-        raise ValueError(
-            f"Line {number} is sparse or weighted ARFF, which is not read."
-        )
-    cells, at = [], 0
-    while at < len(line):
-        if not (match := _ARFF_CELL.match(line, at)):
-            raise ValueError(f"Line {number} has a quotation mark out of place.")
-        cells.append(_unquote(match[1]))
-        at = match.end()
-    return cells
-
-
 def arff_rows(lines: Iterable[str]) -> tuple[list[str], Iterator[Row]]:
     """Return the attribute names and the rows of an ARFF file."""
-    stripped = enumerate(map(str.strip, lines), 1)
-    content = ((number, line) for number, line in stripped if line[:1] not in "%")
-    names: list[str] = []
-    for _, line in content:
-        if line.lower().startswith("@data") or len(names) > MAX_COLUMNS:
-            break
-        if match := _ATTRIBUTE.match(line):
-            names.append(_unquote(match[1]))
-    return names, ((number, _arff_cells(number, line)) for number, line in content)
+    attributes, rows = read_arff(lines)
+    return list(attributes), rows

@@ -141,7 +141,8 @@ def write_table(
     """Write one or more frames with the same columns as one table.
 
     The suffix chooses `.xlsx`, `.parquet` or `.tsv`; anything else is CSV, which goes
-    to standard output when there is no path. Numbers keep every digit.
+    to standard output when there is no path. Numbers keep every digit, except in
+    xlsx, where openpyxl rounds them to 16 significant digits.
     """
     suffix = Path(path or "").suffix.lower()
     if path and suffix in (".xlsx", ".parquet"):
