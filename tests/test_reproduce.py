@@ -90,7 +90,7 @@ def test_a_change_of_code_changes_the_fingerprint(tmp_path):
     copy = tmp_path / "package"
     ignore = shutil.ignore_patterns("__pycache__", "data")
     shutil.copytree(Path(ck_metric.__file__).parent, copy, ignore=ignore)
-    (copy / "experiments" / "report.py").write_text("")
+    (copy / "experiments" / "reproduce.py").write_text("")
     assert folds.code_fingerprint(copy) == folds.code_fingerprint()
     (copy / "learners" / "lmnn.py").write_text("")
     assert folds.code_fingerprint(copy) != folds.code_fingerprint()

@@ -9,6 +9,7 @@ __all__ = ['CAPTIONS', 'UNITS', 'Shown', 'dataset_title', 'paper_table', 'compar
 # %% ../../nbs/internals/experiments/tables.ipynb #bb92cbab
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,6 @@ class Shown:
         return self.ours + remark + (f" [{self.printed}]" if self.printed else "")
 
 
-def _row_title(setting: Setting) -> str:
-    return setting.title + (" †" if setting.method == "auto" else "")
-
-
 def dataset_title(results: Results, dataset: str) -> str:
     """Name a data set, with a warning if it is not as the paper had it."""
     name = {"osr": "OSR", "pubfig": "PubFig"}.get(dataset, dataset)
@@ -101,7 +98,7 @@ def paper_table(results: Results, table: str) -> pd.DataFrame:
     titles = {name: dataset_title(results, name) for name in names}
     rows: dict[str, dict[str, Any]] = {}
     for setting in TABLES[table]:
-        row = rows[_row_title(setting)] = {}
+        row = rows[setting.title] = {}
         for name, record in find(results, table, setting).items():
             if table != "table5":
                 row[titles[name]] = _accuracy(results, record)
@@ -198,6 +195,23 @@ def format_results(results: Results) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
+def _sources_of_gain(results: Results) -> list[str]:
+    """Split the way from LMNN to CK-Product into steps that change one thing each."""
+    steps = map(Setting.parse, ["ck-product", "ck-lmnn", "ck-lmnn/flat", "lmnn"])
+    found = compare(results, Claim("", ("table2",), list(pairwise(steps))))
+    if len(found) < 3:
+        return []
+    product, curvature, defaults = (step.overall for step in found)
+    by_set = [estimate.mean for estimate in found[1].by_dataset.values()]
+    return [
+        f"One curvature alone, CK-LMNN against itself held flat, is worth "
+        f"{curvature.mean:.1f} points (95% interval {_difference(curvature)[1]}; from "
+        f"{min(by_set):+.1f} to {max(by_set):+.1f} by set). The larger gains are the "
+        f"{defaults.mean:.1f} from LMNN to CK-LMNN held flat, which differ in their "
+        f"defaults, and the {product.mean:.1f} from one curved metric to a product."
+    ]
+
+
 def headline(results: Results) -> str:
     """Give Table 2's means and the paired gains over Euclidean, as Markdown."""
     euclidean = find(results, "table2", Setting("euclidean"))
@@ -206,7 +220,7 @@ def headline(results: Results) -> str:
         "| Gain over Euclidean (95% interval) | Splits run |",
         "|---|--:|--:|--:|--:|",
     ]
-    names = "euclidean lmnn ck-lmnn/paper ck-lmnn ck-product auto"
+    names = "euclidean lmnn ck-lmnn/paper ck-lmnn/flat ck-lmnn ck-product"
     for setting in map(Setting.parse, names.split()):
         row = find(results, "table2", setting)
         if not row or row.keys() != euclidean.keys():
@@ -218,7 +232,7 @@ def headline(results: Results) -> str:
         if setting in AS_PRINTED:
             printed = f"{np.mean([r['printed']['accuracy'] for r in records]):.1%}"
         columns = [
-            _row_title(setting),
+            setting.title,
             printed,
             f"{np.mean([r['accuracy'] for r in records]):.1%}",
             "" if setting.method == "euclidean" else str(gain),
@@ -226,8 +240,6 @@ def headline(results: Results) -> str:
         ]
         lines.append(f"| {' | '.join(columns)} |")
     summary = run_summary(results)
-    return "\n".join(lines) + (
-        "\n\n† The default classifier, which chooses its own vote; the other rows use "
-        "3 nearest neighbours. Gains are paired, on the splits that both methods ran. "
-        + " ".join(summary[:1] * results["settings"]["quick"] + summary[-1:])
-    )
+    words = ["Every row uses 3 nearest neighbours, and gains are paired by split."]
+    words += summary[:1] * results["settings"]["quick"] + summary[-1:]
+    return "\n".join([*lines, "", " ".join(words), "", *_sources_of_gain(results)])
