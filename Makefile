@@ -25,7 +25,6 @@ export: install ## Format and clean the notebooks, and write the package from th
 	$(BIN)/ruff format .
 	$(BIN)/nbdev_clean
 	$(BIN)/nbdev_export
-	find ck_metric -name '*.nb[ic]' -delete
 
 outputs: install ## Run the pages that people read, and store their outputs
 	$(BIN)/python -m tools.outputs $(ARGS)

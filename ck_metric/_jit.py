@@ -6,8 +6,12 @@
 __all__ = ['Floats', 'Ints', 'kernel', 'vector_kernel']
 
 # %% ../nbs/internals/support/jit.ipynb #4f992686
+import hashlib
+import re
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -20,12 +24,25 @@ Ints = NDArray[np.integer[Any]]
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 # %% ../nbs/internals/support/jit.ipynb #ed6d09a5
+_DEFINES_KERNELS = re.compile(rb"from numba|import numba|@inlined|@(vector_)?kernel")
+
+
+@cache
+def _digest_of_kernels() -> bytes:
+    sources = map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join(filter(_DEFINES_KERNELS.search, sources))).digest()
+
+
 def _compile(function: _F, **options: Any) -> _F:
-    jit = partial(njit, nogil=True, error_model="numpy", **options)
-    try:
-        return cast(_F, jit(cache=function.__module__ != "__main__")(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(_F, jit()(function))
+    jit: Any = partial(njit, nogil=True, error_model="numpy", **options)
+    # No folder may be writable, or numba may have moved its stamp: then do without.
+    with suppress(RuntimeError, AttributeError):
+        if function.__module__ != "__main__":
+            compiled = jit(cache=True)(function)
+            index = compiled._cache._cache_file
+            index._source_stamp = (index._source_stamp, _digest_of_kernels())
+            return cast(_F, compiled)
+    return cast(_F, jit()(function))
 
 
 def kernel(function: _F) -> _F:
