@@ -2,9 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet $(PIP_ARGS) --editable
+PIP ?= $(BIN)/python -m pip
+INSTALL := $(PIP) install --quiet --editable
+export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: help demo test lint export outputs docs readme bench install
+.PHONY: help demo test lint export outputs docs readme bench quarto install
 .DELETE_ON_ERROR:
 
 help: ## List these targets
@@ -29,14 +31,23 @@ export: install ## Format and clean the notebooks, and write the package from th
 outputs: install ## Run the pages that people read, and store their outputs
 	$(BIN)/python -m tools.outputs $(ARGS)
 
-docs: install ## Build the site in _docs (needs Quarto)
-	$(BIN)/python -m tools.docs $(ARGS)
+docs: quarto install ## Build the site afresh in _docs, and check its links
+	rm -rf _proc
+	$(BIN)/nbdev_docs
+	$(BIN)/python -m tools.links
 
-readme: install ## Write README.md from nbs/index.ipynb and the results files
-	$(BIN)/python -m tools.readme
+readme: quarto install ## Run nbs/index.ipynb, and write README.md from it
+	$(BIN)/python -m tools.outputs nbs/index.ipynb
+	rm -rf index_files
+	$(BIN)/nbdev_readme
 
 bench: install ## Measure speed and memory against other libraries
+	$(INSTALL) ".[bench]"
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Without this check, nbdev would try to install Quarto with sudo.
+quarto:
+	@command -v quarto >/dev/null || { echo "Install Quarto first: https://quarto.org"; exit 1; }
 
 install: $(VENV)/.dev ## Install the package, its extras and the development tools
 
@@ -49,5 +60,5 @@ $(VENV)/.core: settings.ini setup.py | $(BIN)/python
 	@touch $@
 
 $(VENV)/.dev: settings.ini setup.py | $(BIN)/python
-	$(INSTALL) ".[dev,dask,faiss,parquet]"
+	$(INSTALL) ".[dev]"
 	@touch $@ $(VENV)/.core

@@ -1,29 +1,23 @@
-"""The sidebar, the README, the API reference and the link checker."""
+"""Links, the pages that nbdev hands to Quarto, and the API reference."""
 
 import inspect
 import re
 
-import nbformat
 import pytest
+from execnb.nbio import mk_cell, new_nb, write_nb
+from nbdev.processors import FilterDefaults
 
 import ck_metric as ck
-from tools import ROOT, docs, links, notebooks, readme, reference
+from tools import ROOT, links, notebooks, pages, reference
 
 
-def test_the_sidebar_lists_each_notebook_once():
-    config = (ROOT / "nbs" / "_quarto.yml").read_text(encoding="utf-8")
-    names = [path.relative_to(ROOT / "nbs").as_posix() for path in notebooks()]
-    assert sorted(re.findall(r"\S+\.ipynb", config)) == sorted(names)
+def test_links_work_on_a_code_host():
+    faults = list(links.source_problems(ROOT, [ROOT / "README.md", *notebooks()]))
+    assert not faults, "\n".join(faults)
 
 
-def test_the_readme_matches_its_notebook():
-    """Only the text is compared: the picture's bytes vary with matplotlib."""
-    text, picture = readme.render()
-    assert text == (ROOT / "README.md").read_text("utf-8"), "Run `make readme`."
-    assert picture.startswith(b"\x89PNG")
-    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", text)
-    assert readme.PICTURE in targets
-    assert [target for target in targets if not (ROOT / target).exists()] == []
+def test_the_sidebar_order_names_only_notebooks():
+    assert [n for n in pages.FIRST if not (ROOT / f"nbs/{n}.ipynb").exists()] == []
 
 
 def test_the_reference_keeps_every_word_of_a_docstring():
@@ -36,24 +30,44 @@ def test_the_reference_keeps_every_word_of_a_docstring():
         assert words(inspect.getdoc(thing)) in page, thing
 
 
-def test_directives_become_quarto_options():
-    new = nbformat.v4
+def test_nbdev_makes_a_page_without_running_it(monkeypatch):
+    monkeypatch.chdir(ROOT)
     sources = [
         "#| default_exp a",
+        "#| export\nimport absent",
+        "import b",
         "#| hide\n1",
-        "#| export\nx = 1",
-        "#| exports\ny = 2",
+        "#| exporti\ndef f(): ...",
+        "#| exports\ny = 1 / 0",
     ]
-    cells = [new.new_markdown_cell('# A: "b"\n\n> One\n> two.\n\nText')]
-    page = docs.as_page(
-        new.new_notebook(cells=[*cells, *map(new.new_code_cell, sources)])
-    )
-    assert [cell.source for cell in page.cells] == [
-        '---\ntitle: "A: \\"b\\""\ndescription: "One two."\n---',
+    opening = mk_cell('# A: "b"\n\n> One\n> two.\n\nText', "markdown")
+    notebook = new_nb([opening, *sources])
+    notebook.path_ = f"nbs/{pages.FIRST[0]}.ipynb"
+    FilterDefaults()(notebook)
+    assert [cell.source for cell in notebook.cells] == [
+        '---\ntitle: "A: \\"b\\""\ndescription: "One two."\norder: 1\n---',
         "Text",
-        "#| code-fold: true\n#| code-summary: Source\nx = 1",
-        "y = 2",
+        '#| code-fold: true\n#| code-summary: "Imports"\nimport absent\n\nimport b',
+        '#| code-fold: true\n#| code-summary: "Source of `f`"\ndef f(): ...',
+        "y = 1 / 0",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("[a](b.ipynb#eq-4-again) [b](b.ipynb#named) $x[i](j)$ `[a](b)`", None),
+        ("[a](c.ipynb)", "missing file"),
+        ("| a |\n|---|\n| [a](b.ipynb#gone) |", "missing anchor"),
+        ("![a](https://example.org/a.png)", "loads"),
+    ],
+)
+def test_the_link_checker_on_notebooks(tmp_path, text, fault):
+    texts = {"a.ipynb": text, "b.ipynb": '## Eq 4, `again`\n<a id="named"></a>'}
+    for name, source in texts.items():
+        write_nb(new_nb([mk_cell(source, "markdown")]), tmp_path / name)
+    found = links.source_problems(tmp_path, [tmp_path / name for name in texts])
+    assert [fault in problem for problem in found] == [True] * (fault is not None)
 
 
 @pytest.mark.parametrize(
@@ -68,9 +82,9 @@ def test_directives_become_quarto_options():
         ('<style>@import url("https://example.org/a.css");</style>', "loads"),
     ],
 )
-def test_the_link_checker(tmp_path, html, fault):
+def test_the_link_checker_on_a_site(tmp_path, html, fault):
     (tmp_path / "folder").mkdir()
     (tmp_path / "folder" / "a.html").write_text(html)
     (tmp_path / "b.html").write_text('<h2 id="here"></h2>')
-    found = list(links.problems(tmp_path))
+    found = list(links.site_problems(tmp_path))
     assert [fault in problem for problem in found] == [True] * (fault is not None)

@@ -1,0 +1,80 @@
+"""Turn a notebook into a page of the site. settings.ini gives this to nbdev.
+
+nbdev's own processors would run the notebook, replace exported code by its signature,
+and drop the text under the title. Here the code is the point, and outputs are stored.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from execnb.nbio import mk_cell
+from nbdev.process import Processor
+
+from tools import notebooks
+
+# These lead their folder in the sidebar. The others follow, by the name of their file.
+FIRST = """
+    guide/tutorial guide/tables guide/trust guide/command_line guide/plots guide/pairs
+    guide/embeddings guide/images guide/from_metric_learn guide/new_loss
+    guide/performance beyond/what_helps beyond/curvature beyond/softmax beyond/product
+    beyond/product_geometry beyond/heavy_tails beyond/lines beyond/votes beyond/kriging
+    beyond/selection
+""".split()
+_IMPORTS = re.compile(r"((import |from |if TYPE_CHECKING| |\)).*\n|\n)*")
+
+
+def _short(path: Path) -> str:
+    return f"{path.parent.name}/{path.stem}"
+
+
+def _front_matter(title: str, summary: str, path: Path) -> str:
+    front = {
+        "title": title.removeprefix("# "),
+        "description": " ".join(line.lstrip("> ") for line in summary.splitlines()),
+        "order": [*FIRST, *map(_short, notebooks())].index(_short(path)) + 1,
+    }
+    lines = "".join(f"{key}: {json.dumps(value)}\n" for key, value in front.items())
+    return f"---\n{lines}---"
+
+
+def _fold_summary(cell: Any) -> str | None:
+    """Name a cell that is to be folded away."""
+    if _IMPORTS.fullmatch(cell.source + "\n"):
+        return "Imports"
+    names = re.findall(r"^(?:def|class) (\w+)", cell.source, flags=re.M)
+    summary = f"Source of `{'`, `'.join(names)}`" if names else "Source"
+    return summary if cell.directives_.keys() & {"export", "exporti"} else None
+
+
+class Page(Processor):
+    """Give Quarto a title, folded plumbing, and outputs that need no script."""
+
+    def begin(self) -> None:
+        """Split the first cell into front matter and text."""
+        opening = self.nb.cells[0]
+        title, summary, *paragraphs = opening.source.split("\n\n")
+        opening.source = "\n\n".join(paragraphs)
+        front = _front_matter(title, summary, Path(self.nb.path_))
+        self.nb.cells.insert(0, mk_cell(front, "raw"))
+        self.imports: Any = None  # the last cell, if it only imports
+
+    def cell(self, cell: Any) -> None:
+        """Fold a cell. One without a source is left out."""
+        if not cell.source.strip() or "default_exp" in cell.directives_:
+            cell.source = None
+            return
+        summary = _fold_summary(cell) if cell.cell_type == "code" else None
+        if summary == "Imports" and self.imports:
+            self.imports.source += f"\n\n{cell.source}"
+            cell.source = None
+            return
+        self.imports = cell if summary == "Imports" else None
+        if summary:
+            options = f'#| code-fold: true\n#| code-summary: "{summary}"\n'
+            cell.source = options + cell.source
+        for output in cell.get("outputs", ()):
+            # For an HTML output, Quarto would load scripts from a CDN.
+            if html := "".join(output.get("data", {}).get("text/html", ())):
+                output.data = {"text/markdown": [f"```{{=html}}\n{html}\n```"]}
