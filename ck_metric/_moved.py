@@ -27,6 +27,7 @@ _MOVED = {
     "kernels.scan:Block": "kernels.scan:QueryBlock",
     "learners.partitioned": "interop.dask",
     "learners.robust:WarpedMetric": "geometry.warped:WarpedMetric",
+    "learners.training:pair_budget": "losses.objective:pair_budget",
     "optim.blocks": "losses.blocks",
     "optim.boosting": "solvers.boosting",
     "optim.conditioning": "solvers.conditioning",

@@ -7,13 +7,15 @@ __all__ = ['TooLargeError', 'check_fits_in_memory', 'as_rows', 'validate_rows', 
            'check_several_classes', 'as_tuples', 'as_pair_labels', 'as_weights', 'check_parameter', 'as_generator']
 
 # %% ../nbs/internals/support/validation.ipynb #b6dce304
+import inspect
 import math
 import os
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,10 +40,13 @@ class TooLargeError(MemoryError, ValueError):
     """A request whose result cannot fit in this computer's memory."""
 
 
+_SURELY_FITS = 2**28  # bytes; below this, the system is not even asked
+
+
 def check_fits_in_memory(shape: tuple[int, ...], advice: str) -> None:
     """Refuse a float64 array of this shape if it is larger than the memory."""
     size = 8 * math.prod(int(length) for length in shape)
-    if size > 2**28 and size > _memory_bytes():
+    if size > _SURELY_FITS and size > _memory_bytes():
         raise TooLargeError(
             f"An array of {' x '.join(f'{length:,}' for length in shape)} numbers "
             f"needs {size / 2**30:,.1f} GiB, but there is only "
@@ -248,3 +253,37 @@ def as_generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng(random_state.randint(2**31))
     check_parameter("random_state", random_state, int, low=0, choices=[None])
     return np.random.default_rng(random_state)
+
+# %% ../nbs/internals/support/validation.ipynb #bf61267c
+_Class = TypeVar("_Class", bound=type)
+
+
+def parameter(default: Any, *rule: Any, **more: Any) -> Any:
+    """Declare a parameter by its default, and the arguments of `check_parameter`."""
+    return field(default=default, metadata={"rule": (rule, more)})
+
+
+def check_parameters(estimator: Any) -> None:
+    """Hold each declared parameter to its rule."""
+    for name, declared in getattr(estimator, "__dataclass_fields__", {}).items():
+        if "rule" in declared.metadata:
+            rule, more = declared.metadata["rule"]
+            check_parameter(name, getattr(estimator, name), *rule, **more)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(cls: _Class) -> _Class:
+    """Write the constructor of a class whose parameters are fields, like a dataclass.
+
+    Its own fields come first, as far as the last that is new, and then the inherited.
+    """
+    inherited, own = getattr(cls, "__dataclass_fields__", {}), [*cls.__annotations__]
+    while own and (own[-1] in inherited or own[-1].startswith("_")):
+        own.pop()
+    made: Any = dataclass(cls, eq=False, repr=False, kw_only=True)  # type: ignore[call-overload]
+    known = inspect.signature(made.__init__).parameters
+    order = [
+        known[name] for name in dict.fromkeys(["self", *own, *known]) if name in known
+    ]
+    made.__init__.__signature__ = inspect.Signature(order)
+    return cls

@@ -29,9 +29,14 @@ from ck_metric._validation import (
     is_lazy,
     validate_rows,
 )
-from ..learners.training import pair_budget
 from ..losses.blocks import Block, first_copies, make_blocks
-from ..losses.objective import BlockLoss, Evaluation, Objective, WorkingSet
+from ck_metric.losses.objective import (
+    BlockLoss,
+    Evaluation,
+    Objective,
+    WorkingSet,
+    pair_budget,
+)
 from ..losses.scene import Loss
 from ..models.curved import Factors, Model
 from ..models.frame import Frame, Moments
@@ -245,6 +250,7 @@ class Partitioned:
     def __init__(self, frame: Frame, blocks: list[Delayed], max_pairs: int) -> None:
         self.frame, self.blocks, self.max_pairs = frame, blocks, max_pairs
         self.sample: Block = blocks[0].compute().block
+        self.total_weight = float(frame.moments.n_rows)
 
     def objective(self, model: Model, loss: Loss, workers: Workers) -> Objective:
         """Sum the loss over all the rows."""

@@ -7,34 +7,23 @@ __all__ = ['GBLMNN']
 
 # %% ../../nbs/internals/learners/boosted.ipynb #7788294a
 import warnings
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from copy import copy
+from dataclasses import field
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from .._jit import Floats, Ints
-from .._progress import progress
-from .._threads import Workers, open_workers
-from ck_metric._validation import (
-    as_generator,
-    as_rows,
-    as_tuples,
-    check_parameter,
-    encode_labels,
-    float_type,
-    is_lazy,
-    validate_rows,
-)
-from ..geometry.metric import CayleyKleinMetric
+from .._jit import Floats
+from .._state import Array, Row
+from .._threads import Workers
+from .._validation import estimator, parameter
+from ..geometry.base import Metric, frozen_array
 from ..kernels.search import PointIndex
 from .base import MetricTransformer
 from .iterative import EXACT_UP_TO
 from .lmnn import LMNN
+from .training import Examples, Run, final_targets
 from ..losses.blocks import Block, first_copies, make_blocks
 from ..losses.margin import MarginLoss
 from ..losses.scene import Scene
@@ -44,19 +33,48 @@ from ..solvers.boosting import TREES_PER_ROUND, Booster, Forest
 from ..solvers.conditioning import vote_marks
 
 # %% ../../nbs/internals/learners/boosted.ipynb #8f449018
-def _bend(
-    components: Floats, mean: Floats, gain: Floats, forest: Forest, rows: Floats
-) -> Floats:
-    centered = rows - mean
-    points = centered @ components.T
-    with np.errstate(over="ignore"):
-        forest.add_to(points, centered * gain)
-    return points
+class BoostedMetric(Metric):
+    """Euclidean distance after L(x - center) + trees(gain · (x - center))."""
 
+    linear: Floats
+    center: Floats
+    gain: Floats
+    forest: tuple[Any, ...]
 
-def _distance(bend: Callable[[Floats], Floats], u: Any, v: Any) -> float:
-    left, right = bend(as_rows([u, v], "The pair"))
-    return float(np.linalg.norm(left - right))
+    def __init__(self, linear: Any, center: Any, gain: Any, forest: Any) -> None:
+        L = frozen_array(linear, "linear")
+        Forest(*forest).check(L.shape[1], len(L))
+        center = frozen_array(center, "center", L.shape[1])
+        gain = frozen_array(gain, "gain", L.shape[1])
+        vars(self).update(linear=L, center=center, gain=gain, forest=tuple(forest))
+
+    @property
+    def n_features(self) -> int:
+        """The number of columns that rows must have."""
+        return len(self.center)
+
+    @property
+    def signature(self) -> Floats:
+        """The sign of each column of `embed`: all are +1."""
+        return np.ones(len(self.linear))
+
+    def _place(self, rows: Floats, name: str, numbers: Any = None) -> Floats:
+        centered = rows - self.center
+        points = centered @ self.linear.T
+        with np.errstate(over="ignore"):
+            Forest(*self.forest).add_to(points, centered * self.gain)
+        return points
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, BoostedMetric):
+            return NotImplemented
+        ours, theirs = ([m.linear, m.center, m.gain, *m.forest] for m in (self, other))
+        return all(map(np.array_equal, ours, theirs))
+
+    __hash__ = Metric.__hash__
+
+# %% ../../nbs/internals/learners/boosted.ipynb #09c9065d
+_MOST_HELD = 2000  # rows, which judge an accuracy to about one point
 
 
 def _has_settled(scores: dict[int, float], since: int, tol: float) -> bool:
@@ -64,18 +82,7 @@ def _has_settled(scores: dict[int, float], since: int, tol: float) -> bool:
     return bool(earlier) and max(scores.values()) <= max(earlier) + tol
 
 
-def _subset(block: Block, chosen: Ints) -> Block:
-    return Block(
-        block.rows[chosen],
-        block.labels[chosen],
-        block.counts[chosen],
-        block.origin[chosen],
-    )
-
-# %% ../../nbs/internals/learners/boosted.ipynb #09c9065d
-_MOST_HELD = 2000
-
-
+@estimator
 class GBLMNN(MetricTransformer):
     """Kedem et al.'s gradient-boosted large-margin learning of a non-linear map.
 
@@ -106,6 +113,7 @@ class GBLMNN(MetricTransformer):
 
     Attributes
     ----------
+    metric_ : BoostedMetric
     linear_ : LMNN
         The start.
     n_trees_, n_iter_ : int
@@ -118,88 +126,60 @@ class GBLMNN(MetricTransformer):
         Each training row's targets, or -1.
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 3,
-        *,
-        mu: float = 1.0,
-        max_depth: int = 6,
-        learning_rate: float = 0.5,
-        max_iter: int = 500,
-        validation_fraction: float = 0.25,
-        n_iter_no_change: int = 25,
-        n_components: int | None = None,
-        init: Any = "auto",
-        standardize: bool = True,
-        tol: float = 1e-3,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.mu = mu
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.n_components = n_components
-        self.init = init
-        self.standardize = standardize
-        self.tol = tol
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_neighbors: int = field(default=3, kw_only=False)
+    mu: float = 1.0
+    max_depth: int = parameter(6, int, 1)
+    learning_rate: float = parameter(0.5, float, high=2, positive=True)
+    max_iter: int = parameter(500, int, 0)
+    validation_fraction: float = parameter(0.25, float, 0, 0.9)
+    n_iter_no_change: int = parameter(25, int, 1)
+    n_components: int | None = None
+    init: Any = "auto"
+    standardize: bool = True
+    tol: float = parameter(1e-3, float, 0)
+    warm_start: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: int = 0
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from rows and their class labels."""
-        check_parameter("max_depth", self.max_depth, int, 1)
-        check_parameter(
-            "learning_rate", self.learning_rate, float, high=2, positive=True
-        )
-        check_parameter("max_iter", self.max_iter, int, 0)
-        check_parameter("tol", self.tol, float, 0)
-        check_parameter("validation_fraction", self.validation_fraction, float, 0, 0.9)
-        check_parameter("n_iter_no_change", self.n_iter_no_change, int, 1)
-        resume = self.warm_start and hasattr(self, "linear_")
-        rows, rng = (
-            validate_rows(self, X, reset=not resume),
-            as_generator(self.random_state),
-        )
-        labels = encode_labels(y, len(rows))[1]
+    _learns_from = ("labels",)
+    _stored: ClassVar[dict[str, Any]] = {
+        "linear_": LMNN,
+        "n_trees_": int,
+        "n_iter_": int,
+        "loss_": float,
+        "loss_curve_": [float],
+        "validation_scores_": [Row(int, float)],
+        "targets_": Array("i", 2),
+    }
+
+    @staticmethod
+    def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+        parts = [state.pop(name) for name in ("_mean", "_gain", "_forest")]
+        return state | {"metric_": BoostedMetric(state["linear_"].components_, *parts)}
+
+    def _learn(self, data: Examples, run: Run) -> None:
+        rows, labels = data.rows, data.targets
         shared = self.get_params().keys() & LMNN().get_params().keys() - {"max_iter"}
-        linear = self.linear_ if resume else LMNN()
+        linear = copy(self.linear_) if run.previous else LMNN()
         linear.set_params(**{name: getattr(self, name) for name in shared})
         self.linear_: LMNN = linear.fit(rows, labels)
 
-        frame = Frame(Moments.of(rows))
-        self._mean, self._gain = frame.mean, np.zeros(rows.shape[1])
-        self._gain[frame.kept] = 1 / frame.scale
-        inputs = frame.apply(rows)
+        frame, gain = Frame(Moments.of(rows)), np.zeros(rows.shape[1])
+        gain[frame.kept], inputs = 1 / frame.scale, frame.apply(rows)
         copies = first_copies(inputs, labels)
-        block = make_blocks(inputs, labels, copies, EXACT_UP_TO, rng)[0]
-        with open_workers(self.n_jobs) as workers:
-            points = (rows[block.origin] - frame.mean) @ linear.components_.T
-            splits = self._grow(block, points, rng, workers)
-            booster = self._booster(block, points, workers)
-            for at in range(0, len(splits), TREES_PER_ROUND):
-                booster.add_round(splits[at : at + TREES_PER_ROUND])
+        block = make_blocks(inputs, labels, copies, EXACT_UP_TO, run.rng)[0]
+        points = (rows[block.origin] - frame.mean) @ linear.components_.T
+        splits = self._grow(block, points, run)
+        booster = self._booster(block, points, run.workers)
+        for at in range(0, len(splits), TREES_PER_ROUND):
+            booster.add_round(splits[at : at + TREES_PER_ROUND])
         forest = Forest.joined(booster.trees, points.shape[1])
-        self._forest: tuple[Any, ...] = tuple(
-            forest._replace(features=frame.kept[forest.features])
-        )
-        self.n_trees_, self.loss_curve_ = (
-            len(splits),
-            [float(v) for v in booster.losses],
-        )
-        self.loss_ = self.loss_curve_[-1]
-        targets = np.full((len(rows), self.n_neighbors), -1, np.int32)
-        found = block.origin[block.memo["targets"]]
-        targets[block.origin] = np.where(found == block.origin[:, None], -1, found)
-        self.targets_ = targets[copies]
-        return self
+        forest = forest._replace(features=frame.kept[forest.features])
+        self.metric_ = BoostedMetric(linear.components_, frame.mean, gain, forest)
+        self.loss_curve_ = [float(value) for value in booster.losses]
+        self.loss_, self.n_trees_ = self.loss_curve_[-1], len(splits)
+        self.targets_ = final_targets([block], copies)
 
     def _booster(self, block: Block, points: Floats, workers: Workers) -> Booster:
         scene = Scene(block, [Part(points, np.ones(points.shape[1]))], workers, 0)
@@ -207,107 +187,34 @@ class GBLMNN(MetricTransformer):
         loss = MarginLoss(self.n_neighbors, mu=self.mu)
         return Booster(block, points, loss, self.learning_rate, workers)
 
-    def _grow(
-        self, block: Block, points: Floats, rng: np.random.Generator, workers: Workers
-    ) -> list[Forest]:
+    def _grow(self, block: Block, points: Floats, run: Run) -> list[Forest]:
         """Grow trees until the held-out score stops rising; return the best ones."""
-        order = np.argsort(block.origin)[rng.permutation(len(points))]
-        count = min(
-            _MOST_HELD,
-            int(np.ceil(self.validation_fraction * len(points))),
-            len(points) - 1,
-        )
+        order = np.argsort(block.origin)[run.rng.permutation(len(points))]
+        wanted = int(np.ceil(self.validation_fraction * len(points)))
+        count = min(_MOST_HELD, wanted, len(points) - 1)
         held, used = np.sort(order[:count]), np.sort(order[count:])
-        booster = self._booster(_subset(block, used), points[used], workers)
+        booster = self._booster(block.take(used), points[used], run.workers)
         held_rows, held_points = block.rows[held], points[held]
         scores: dict[int, float] = {}
-        with progress(label="GBLMNN", show=bool(self.verbose), unit="tree") as bar:
-            while True:
-                best = grown = len(booster.trees)
-                if count:
-                    index = PointIndex(booster.points, ordered=True)
-                    found = index.nearest(held_points, 5, workers=workers)[1]
-                    marks = vote_marks(booster.block.labels[found], block.labels[held])
-                    scores[grown] = float(marks.mean())
-                    best = max(list(scores)[1:] or [0], key=scores.__getitem__)
-                size = min(TREES_PER_ROUND, self.max_iter - grown)
-                settled = _has_settled(scores, grown - self.n_iter_no_change, self.tol)
-                if size == 0 or settled:
-                    break
-                booster.add_round(
-                    booster.find_splits(self.max_depth, rng) for _ in range(size)
-                )
-                for tree in booster.trees[grown:]:
-                    tree.add_to(held_points, held_rows)
-                bar.update(size)
+        while True:
+            best = grown = len(booster.trees)
+            if count:
+                index = PointIndex(booster.points, ordered=True)
+                found = index.nearest(held_points, 5, workers=run.workers)[1]
+                marks = vote_marks(booster.block.labels[found], block.labels[held])
+                scores[grown] = float(marks.mean())
+                best = max(list(scores)[1:] or [0], key=scores.__getitem__)
+            size = min(TREES_PER_ROUND, self.max_iter - grown)
+            settled = _has_settled(scores, grown - self.n_iter_no_change, self.tol)
+            if size == 0 or settled:
+                break
+            splits = (booster.find_splits(self.max_depth, run.rng) for _ in range(size))
+            booster.add_round(splits)
+            for tree in booster.trees[grown:]:
+                tree.add_to(held_points, held_rows)
+                run.report(booster.losses[-1])
         if count and not settled:
             message = f"GBLMNN did not converge in max_iter={self.max_iter} trees."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=6)
         self.n_iter_, self.validation_scores_ = grown, list(scores.items())
         return booster.trees[:best]
-
-    def _map(self) -> Callable[[Floats], Floats]:
-        check_is_fitted(self)
-        state = self.linear_.components_, self._mean, self._gain, Forest(*self._forest)
-        return partial(_bend, *state)
-
-    def transform(self, X: Any) -> Any:
-        """Map the rows to where their Euclidean distance is the learned one."""
-        check_is_fitted(self)
-        if is_lazy(X):
-            from ck_metric.interop.dask import by_partition
-
-            return by_partition(self._embed, X, float_type(X), self._n_features_out)
-        return self._embed(X)
-
-    def _embed(self, X: Any) -> NDArray[Any]:
-        return self._map()(validate_rows(self, X, reset=False)).astype(
-            float_type(X), copy=False
-        )
-
-    def get_metric(self) -> Callable[[Any, Any], float]:  # type: ignore[override]
-        """Return the distance as a function of two rows."""
-        return partial(_distance, self._map())
-
-    def _euclidean(self) -> CayleyKleinMetric:
-        width = self._n_features_out
-        return CayleyKleinMetric(np.eye(width), np.zeros(width))
-
-    def pairwise_distances(self, X: Any, Y: Any = None) -> NDArray[Any]:
-        """Measure from every row of `X` to every row of `Y`, or of `X` itself."""
-        bend, given = self._map(), [X] if Y is None else [X, Y]
-        points = [bend(validate_rows(self, rows, reset=False)) for rows in given]
-        distances = self._euclidean().pairwise(*points, n_jobs=self.n_jobs)
-        return distances.astype(float_type(X), copy=False)
-
-    def pair_distance(self, pairs: Any, X: Any = None) -> NDArray[Any]:
-        """Measure pairs of shape (m, 2, n_features), or (m, 2) indices into `X`."""
-        bend = self._map()
-        rows, indices = as_tuples(self, pairs, 2, X, reset=False)
-        points = bend(rows)
-        distances = self._euclidean().distance_at(points, points, *indices.T)
-        return distances.astype(float_type(pairs if X is None else X), copy=False)
-
-    def _check_state(self) -> None:
-        """Refuse a loaded model whose trees do not fit together."""
-        if self.__sklearn_is_fitted__():
-            width, n = self.linear_.components_.shape
-            if {np.shape(self._mean), np.shape(self._gain), (self.n_features_in_,)} != {
-                (n,)
-            }:
-                raise ValueError(
-                    "The trees and the linear map differ in their features."
-                )
-            Forest(*self._forest).check(n, width)
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.linear_.components_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_forest")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags

@@ -6,19 +6,13 @@
 __all__ = ['MarginLearner', 'CKLMNN', 'LMNN']
 
 # %% ../../nbs/internals/learners/lmnn.ipynb #4f992686
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import field, replace
+from typing import Any
 
-import numpy as np
-
-from .._jit import Floats, Ints
-from .._threads import Workers
-from .._validation import as_tuples, as_weights, check_parameter
-from .base import FlatMixin
-from .iterative import MetricLearner
-from .training import InMemory, TrainingSet
-from ..losses.blocks import first_copies
+from .._jit import Floats
+from .._validation import check_parameter, estimator, parameter
+from .iterative import MetricLearner, Plan
+from .training import Run, TrainingSet, Tuples
 from ..losses.margin import MarginLoss, TripletLoss
 from ..losses.scene import Loss
 from ..models.curved import Factors
@@ -26,72 +20,39 @@ from ..paper.descent import Lift, RootModel, descend, paper_start
 from ..solvers.lbfgs import Solution
 
 # %% ../../nbs/internals/learners/lmnn.ipynb #3f9e0843
-class MarginLearner(MetricLearner):
-    """What the learners of the large-margin loss share."""
+def margin_loss(learner: Any) -> MarginLoss:
+    """Return the large-margin loss that a learner's parameters describe."""
+    check_parameter("n_neighbors", learner.n_neighbors, int, 1)
+    check_parameter("distance", learner.distance, choices=("squared", "plain"))
+    check_parameter("margin", learner.margin, float, positive=True)
+    check_parameter("mu", learner.mu, float, positive=True)
+    check_parameter("retarget", learner.retarget, bool)
+    sizes = learner.n_neighbors, learner.margin, learner.mu
+    return MarginLoss(*sizes, learner.distance == "plain", learner.retarget)
 
-    n_neighbors: int
-    distance: str
-    margin: float
-    mu: float
-    retarget: bool
+
+def triplet_loss(learner: Any, tuples: Tuples, rows: Floats) -> Loss:
+    """Return a hinge on each of the tuples, with the learner's margin."""
+    loss = learner.make_loss()
+    return TripletLoss(tuples.indices, tuples.weights, loss.margin, loss.plain)
+
+# %% ../../nbs/internals/learners/lmnn.ipynb #ac650243
+_PAPER_TOL = 1e-3  # plain gradient steps never reach the tolerances of L-BFGS
+
+
+class MarginLearner(MetricLearner):
+    """A base for a learner of your own that has the parameters of `CKLMNN`'s loss."""
+
+    _learns_from = ("labels", "triplets")
+    _tuple_loss = triplet_loss
 
     def make_loss(self) -> MarginLoss:
         """Return the large-margin loss."""
-        plain = self.distance == "plain"
-        return MarginLoss(self.n_neighbors, self.margin, self.mu, plain, self.retarget)
+        return margin_loss(self)
 
-    def fit_triplets(
-        self, triplets: Any, X: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Learn from (anchor, nearer, farther) triplets.
 
-        Parameters
-        ----------
-        triplets : array of shape (m, 3, n_features), or (m, 3) indices into `X`
-        X : array of shape (rows, n_features), optional
-        sample_weight : array of shape (m,), optional
-            A weight of 2 counts as the triplet given twice.
-        """
-        resume = self._begin(self.warm_start)
-        rows, indices = as_tuples(self, triplets, 3, X, reset=not resume)
-        weights, loss = as_weights(sample_weight, len(indices)), self.make_loss()
-        self._fit_tuples(
-            rows, TripletLoss(indices, weights, loss.margin, loss.plain), resume
-        )
-        return self
-
-    @property
-    def _spacing(self) -> float:  # type: ignore[override]
-        loss = self.make_loss()
-        return 1.3 * loss.margin ** (2 if loss.plain else 1)
-
-    def _default_tol(self, data: TrainingSet, loss: Loss) -> float:
-        if isinstance(loss, TripletLoss):
-            return 2e-5  # the curvature's slope is slight near flat
-        if self.retarget:
-            return 2e-3  # new targets go on lowering the loss after they stop helping
-        return 1e-4 if len(data.sample.rows) < 2000 else 1e-3
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        self.__dict__.pop("targets_", None)
-        check_parameter("n_neighbors", self.n_neighbors, int, 1)
-        check_parameter("distance", self.distance, choices=("squared", "plain"))
-        check_parameter("margin", self.margin, float, positive=True)
-        check_parameter("mu", self.mu, float, positive=True)
-        check_parameter("retarget", self.retarget, bool)
-
-    def _fit_labels(self, rows: Floats, labels: Ints, *how: Any) -> InMemory:
-        data = super()._fit_labels(rows, labels, *how)
-        targets = np.full((len(rows), self.n_neighbors), -1, np.int32)
-        for block in data.blocks:
-            found = block.origin[block.memo["targets"]]
-            targets[block.origin] = np.where(found == block.origin[:, None], -1, found)
-        self.targets_ = targets[first_copies(data.frame.apply(rows), labels)]
-        return data
-
-# %% ../../nbs/internals/learners/lmnn.ipynb #ac650243
-class CKLMNN(MarginLearner):
+@estimator
+class CKLMNN(MetricLearner):
     """Large-margin nearest-neighbour learning of a Cayley-Klein metric.
 
     The other parameters and attributes are those of `MetricLearner`.
@@ -120,72 +81,42 @@ class CKLMNN(MarginLearner):
         Each training row's final targets, or -1 where its class has too few rows.
     """
 
-    solver: str
+    n_neighbors: int = field(default=3, kw_only=False)
+    distance: str = "squared"
+    margin: float = 1.0
+    mu: float = 1.0
+    retarget: bool = True
+    solver: str = parameter("lbfgs", choices=("lbfgs", "paper"))
+    alpha: float = parameter(50.0, float, 0)
 
-    def __init__(
-        self,
-        n_neighbors: int = 3,
-        *,
-        distance: str = "squared",
-        margin: float = 1.0,
-        mu: float = 1.0,
-        retarget: bool = True,
-        solver: str = "lbfgs",
-        n_components: int | None = None,
-        curvature: str | float = "elliptic",
-        init: Any = "auto",
-        alpha: float = 50.0,
-        standardize: bool = True,
-        search: str | int = "auto",
-        working_memory: float | None = None,
-        max_iter: int = 500,
-        tol: float | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._remember(locals())
+    _learns_from = ("labels", "triplets")
+    _tuple_loss = triplet_loss
 
     def make_loss(self) -> MarginLoss:
         """Return the large-margin loss."""
-        check_parameter("solver", self.solver, choices=("lbfgs", "paper"))
-        loss = super().make_loss()
-        return (
-            replace(loss, plain=True, retarget=False, slack=1.0)
-            if self.solver == "paper"
-            else loss
-        )
+        if self.solver == "paper":
+            return replace(margin_loss(self), plain=True, retarget=False, slack=1.0)
+        return margin_loss(self)
 
-    def _start(self, data: TrainingSet, rng: np.random.Generator, init: Any) -> Factors:
+    def _start(self, init: Any, data: TrainingSet, loss: Loss, run: Run) -> Factors:
         if self.solver != "paper":
-            return super()._start(data, rng, init)
-        return paper_start(
-            init, self.curvature, self.n_components, data.frame, data.sample, rng
-        )
+            return super()._start(init, data, loss, run)
+        shape = self.curvature, self.n_components
+        return paper_start(init, *shape, data.frame, data.sample, run.rng)
 
-    def _solve(
-        self,
-        data: TrainingSet,
-        loss: Loss,
-        start: Factors,
-        workers: Workers,
-        report: Callable[[float], None],
-        share: float,
-    ) -> tuple[Factors, Solution]:
+    def _plan(self, start: Factors, data: TrainingSet, loss: Loss, run: Run) -> Plan:
         if self.solver != "paper":
-            return super()._solve(data, loss, start, workers, report, share)
-        lift = Lift(start)
-        objective = data.objective(RootModel(lift), loss, workers)
-        tol = 1e-3 if self.tol is None else self.tol
-        solution = descend(objective, lift.origin, self.max_iter, tol, report)
-        end = (1 - share) * lift.origin.ravel() + share * solution.parameters
-        if share < 1:
-            solution.losses[-1] = objective.refresh(end).loss
-        return lift.factors(end), solution
+            return super()._plan(start, data, loss, run)
+        lift, tol = Lift(start), _PAPER_TOL if self.tol is None else self.tol
+
+        def solver(objective: Any, *_: Any) -> Solution:
+            return descend(objective, lift.origin, self.max_iter, tol, run.report)
+
+        return Plan(RootModel(lift), loss, solver, lift.origin.ravel(), lift.factors)
 
 
-class LMNN(FlatMixin, MarginLearner):
+@estimator
+class LMNN(MetricLearner):
     """Weinberger and Saul's large-margin learning of a Mahalanobis metric.
 
     It is `CKLMNN` with curvature 0, fixed targets and no regularizer by default.
@@ -202,37 +133,21 @@ class LMNN(FlatMixin, MarginLearner):
         The learned linear map.
     """
 
-    curvature = 0.0
-    regularization: float | None
+    n_neighbors: int = field(default=3, kw_only=False)
+    distance: str = "squared"
+    margin: float = 1.0
+    mu: float = 1.0
+    regularization: float | None = parameter(
+        None, float, high=1, choices=[None], positive=True
+    )
+    retarget: bool = False
+    curvature: float = field(default=0.0, init=False)
+    alpha: float = parameter(0.0, float, 0)
 
-    def __init__(
-        self,
-        n_neighbors: int = 3,
-        *,
-        distance: str = "squared",
-        margin: float = 1.0,
-        mu: float = 1.0,
-        regularization: float | None = None,
-        retarget: bool = False,
-        n_components: int | None = None,
-        init: Any = "auto",
-        alpha: float = 0.0,
-        standardize: bool = True,
-        search: str | int = "auto",
-        working_memory: float | None = None,
-        max_iter: int = 500,
-        tol: float | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._remember(locals())
+    _learns_from = ("labels", "triplets")
+    _tuple_loss = triplet_loss
 
     def make_loss(self) -> MarginLoss:
         """Return the large-margin loss."""
-        loss, pull = super().make_loss(), self.regularization
-        if pull is None:
-            return loss
-        check_parameter("regularization", pull, float, high=1, positive=True)
-        return replace(loss, mu=(1 - pull) / pull)
+        loss, pull = margin_loss(self), self.regularization
+        return loss if pull is None else replace(loss, mu=(1 - pull) / pull)

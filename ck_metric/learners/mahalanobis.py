@@ -7,20 +7,22 @@ __all__ = ['GeneralizedMahalanobis', 'StandardizedEuclidean']
 
 # %% ../../nbs/internals/learners/mahalanobis.ipynb #7788294a
 import warnings
-from typing import Any, Self
+from dataclasses import field
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .._validation import check_parameter, validate_rows
-from .base import FlatMixin, MetricTransformer
+from .._validation import check_parameter, estimator, parameter
+from .base import MetricTransformer
+from .training import Examples, Run
 from ..models.curved import Factors
-from ..models.frame import Frame, Moments
 from ..solvers.starts import whitening
 
 # %% ../../nbs/internals/learners/mahalanobis.ipynb #9868f512
 _SIGNS = {"elliptic": 1.0, "hyperbolic": -1.0, "flat": 0.0}
 
 
+@estimator
 class GeneralizedMahalanobis(MetricTransformer):
     """The Cayley-Klein metric of a data set's mean and covariance.
 
@@ -43,33 +45,22 @@ class GeneralizedMahalanobis(MetricTransformer):
     curvature_ : float
     """
 
-    def __init__(
-        self,
-        radius: float = 3.0,
-        geometry: str = "elliptic",
-        *,
-        n_components: int | None = None,
-        standardize: bool = True,
-    ) -> None:
-        self.radius = radius
-        self.geometry = geometry
-        self.n_components = n_components
-        self.standardize = standardize
+    radius: float = field(default=3.0, kw_only=False)
+    geometry: str = field(default="elliptic", kw_only=False)
+    n_components: int | None = None
+    standardize: bool = parameter(True, bool)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Estimate the mean and the covariance. `y` is ignored."""
+    _stored: ClassVar[dict[str, Any]] = {"curvature_": float}
+
+    def _learn(self, data: Examples, run: Run) -> None:
+        given, n = data.rows, data.rows.shape[1]
         check_parameter("radius", self.radius, float, low=1e-100, high=1e100)
         check_parameter("geometry", self.geometry, choices=_SIGNS)
-        check_parameter("standardize", self.standardize, bool)
-        given = validate_rows(self, X, reset=True)
-        n = given.shape[1]
         check_parameter("n_components", self.n_components, int, 1, n, choices=[None])
-        frame = Frame(Moments.of(given), self.standardize, given)
+        frame = data.frame(self.standardize)
         A = whitening(frame.apply(given), self.n_components or n)
-        self.curvature_ = _SIGNS[self.geometry] / self.radius**2
-        factor = Factors(
-            A[None], np.zeros((1, A.shape[1])), np.array([self.curvature_])
-        )
+        self.curvature_ = float(_SIGNS[self.geometry] / self.radius**2)
+        factor = Factors(A[None], 0 * A[:1], np.array([self.curvature_]))
         (self.metric_,) = frame.to_metrics(factor, self.n_components)
         if self.curvature_ < 0 and (outside := (~self.metric_.contains(given)).sum()):
             enough = np.sqrt(factor.squared_radii(frame.apply(given)).max())
@@ -77,12 +68,11 @@ class GeneralizedMahalanobis(MetricTransformer):
                 f"{outside} training row(s) lie outside the hyperbolic domain. A "
                 f"radius above {enough:.3g} would hold them all.",
                 UserWarning,
-                stacklevel=2,
+                stacklevel=5,
             )
-        return self
 
 # %% ../../nbs/internals/learners/mahalanobis.ipynb #b0c9a884
-class StandardizedEuclidean(FlatMixin, MetricTransformer):
+class StandardizedEuclidean(MetricTransformer):
     """Euclidean distance on columns scaled to unit variance.
 
     Attributes
@@ -90,12 +80,11 @@ class StandardizedEuclidean(FlatMixin, MetricTransformer):
     metric_ : CayleyKleinMetric
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Estimate each column's mean and deviation. `y` is ignored."""
-        given = validate_rows(self, X, reset=True)
-        frame = Frame(Moments.of(given), True, given)
+    _stored: ClassVar[dict[str, Any]] = {"curvature_": float}
+
+    def _learn(self, data: Examples, run: Run) -> None:
+        frame = data.frame()
         n = len(frame.kept) if frame.basis is None else frame.basis.shape[1]
         identity = Factors(np.eye(n)[None], np.zeros((1, n)), np.zeros(1))
         (self.metric_,) = frame.to_metrics(identity, None)
         self.curvature_ = 0.0
-        return self

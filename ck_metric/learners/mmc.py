@@ -7,33 +7,23 @@ __all__ = ['check_both_kinds', 'CKMMC', 'MMC']
 
 # %% ../../nbs/internals/learners/mmc.ipynb #7788294a
 import warnings
-from collections.abc import Callable
-from copy import copy
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._jit import Floats
-from .._threads import Workers
-from ck_metric._validation import (
-    as_generator,
-    as_pair_labels,
-    as_tuples,
-    as_weights,
-    check_parameter,
-)
-from ..kernels.embedding import WALL
-from .base import FlatMixin
-from .iterative import MetricLearner
-from .training import TrainingSet
-from ..losses.blocks import first_copies
+from .._state import ABSENT, Row
+from .._validation import as_generator, estimator, parameter
+from .iterative import MetricLearner, Plan
+from .training import Run, TrainingSet, Tuples
+from ..losses.blocks import Block, first_copies
 from ..losses.ratio import Pairs, RatioLoss
-from ..losses.scene import Loss, Scene
+from ..losses.scene import ONE_ROUND, Loss, measure_parts
 from ..models.curved import CurvedModel, FactorChart, Factors
 from ..paper.ascent import ascend
-from ..paper.descent import Lift, paper_start
+from ..paper.descent import Lift, RootModel, paper_start
 from ck_metric.solvers.conditioning import (
     AnchoredModel,
     WhitenedModel,
@@ -41,100 +31,8 @@ from ck_metric.solvers.conditioning import (
     similar_whitening,
 )
 from ..solvers.lbfgs import Solution, solve
-from ..solvers.starts import contained
 
 # %% ../../nbs/internals/learners/mmc.ipynb #a41882c1
-class _PairLearner(MetricLearner):
-    """What the curved and the flat learner share."""
-
-    n_constraints: int | None
-    tol: float
-    search = "exact"  # no neighbours are sought, so one block will do
-    working_memory = None
-    _power = 1
-
-    def make_loss(self) -> RatioLoss:
-        """Return the ratio of similar to dissimilar distances."""
-        seed = int(as_generator(self.random_state).integers(2**31))
-        return RatioLoss(self._power, count=self.n_constraints, seed=seed)
-
-    def fit_pairs(
-        self, pairs: Any, y: Any, X: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Learn from pairs that are marked similar or dissimilar.
-
-        Parameters
-        ----------
-        pairs : array of shape (m, 2, n_features), or (m, 2) indices into `X`
-        y : array of shape (m,)
-            +1 for similar and -1 for dissimilar; or 1 and 0; or booleans.
-        X : array of shape (rows, n_features), optional
-        sample_weight : array of shape (m,), optional
-            In the loss, a weight of 2 counts as the pair given twice.
-        """
-        resume = self._begin(self.warm_start)
-        rows, indices = as_tuples(self, pairs, 2, X, reset=not resume)
-        similar, weights = (
-            as_pair_labels(y, len(indices)),
-            as_weights(sample_weight, len(indices)),
-        )
-        given = Pairs.of(indices[:, 0], indices[:, 1], similar, weights)
-        _check_pairs(given, rows)
-        self._fit_tuples(rows, replace(self.make_loss(), given=given), resume)
-        return self
-
-    def _check_parameters(self) -> None:
-        check_parameter("n_constraints", self.n_constraints, int, 1, choices=[None])
-        check_parameter("tol", self.tol, float, 0)
-        super()._check_parameters()
-
-    def _solve(
-        self,
-        data: TrainingSet,
-        loss: Loss,
-        start: Factors,
-        workers: Workers,
-        report: Callable[[float], None],
-        share: float,
-    ) -> tuple[Factors, Solution]:
-        assert isinstance(loss, RatioLoss)
-        if loss.given is None and share == 1:
-            loss = replace(loss, total_rows=data.frame.moments.n_rows)
-        resumed = hasattr(self, "metric_") and (self.warm_start or share < 1)
-        factors, solution = self._minimise(
-            data, loss, start, workers, report, share, resumed
-        )
-        fixed = not isinstance(self.curvature, str)
-        if (factors.curvatures < 0).any():
-            factors = contained(factors, data.largest_radii(factors), WALL, fixed)
-        chart, block = FactorChart(factors, 0.0, np.ones(1)), data.sample
-        model, pairs = CurvedModel(chart, geodesic=True), loss.pairs(block)
-        solution.losses[-1] = (
-            data.objective(model, loss, workers).refresh(chart.origin).loss
-        )
-        if (fixed and self.curvature != 0) or getattr(self, "solver", "") == "paper":
-            return factors, solution
-        scene = Scene(
-            block, model.embed(chart.origin, block.rows, workers).parts, workers, 0
-        )
-        near, far = pairs.means(
-            np.sqrt(scene.measure(pairs.first, pairs.second)), loss.power
-        )
-        return factors.scaled(1 / (max(near, 1e-6 * far) or 1)), solution
-
-    def _minimise(
-        self,
-        data: TrainingSet,
-        loss: RatioLoss,
-        start: Factors,
-        workers: Workers,
-        report: Callable[[float], None],
-        share: float,
-        resumed: bool,
-    ) -> tuple[Factors, Solution]:
-        raise NotImplementedError
-
-
 def check_both_kinds(n_similar: int, n_dissimilar: int) -> None:
     """Refuse pairs that are all of one kind."""
     if not (n_similar and n_dissimilar):
@@ -144,7 +42,14 @@ def check_both_kinds(n_similar: int, n_dissimilar: int) -> None:
         )
 
 
-def _check_pairs(pairs: Pairs, rows: Floats) -> None:
+def _ratio_loss(learner: Any, power: int) -> RatioLoss:
+    seed = int(as_generator(learner.random_state).integers(2**31))
+    return RatioLoss(power, count=learner.n_constraints, seed=seed)
+
+
+def _pair_loss(learner: Any, tuples: Tuples, rows: Floats) -> Loss:
+    indices, weights, similar = tuples
+    pairs = Pairs.of(indices[:, 0], indices[:, 1], similar, weights)
     cut = pairs.n_similar
     check_both_kinds(cut, len(pairs.first) - cut)
     copies = first_copies(rows)
@@ -152,11 +57,30 @@ def _check_pairs(pairs: Pairs, rows: Floats) -> None:
         warnings.warn(
             f"{equal} dissimilar pair(s) join equal rows, which no metric can part.",
             UserWarning,
-            stacklevel=3,
+            stacklevel=6,
         )
+    loss: RatioLoss = replace(learner.make_loss(), given=pairs)
+    return loss
+
+
+def _over(data: TrainingSet, loss: Any) -> RatioLoss:
+    """Make each block count by its share of the rows."""
+    whole: RatioLoss = replace(loss, total_rows=data.total_weight)
+    return whole if whole.given is None else loss
+
+
+def _unit_scale(block: Block, loss: RatioLoss, run: Run, factors: Factors) -> Factors:
+    """Scale the metric so that the mean similar distance is 1."""
+    chart, pairs = FactorChart(factors, 0.0, np.ones(1)), loss.pairs(block)
+    model = CurvedModel(chart, geodesic=True)
+    parts = model.embed(chart.origin, block.rows, run.workers).parts
+    squared = measure_parts(parts, pairs.first, pairs.second)[0]
+    near, far = pairs.means(np.sqrt(squared), loss.power)
+    return factors.scaled(1 / (max(near, 1e-6 * far) or 1))
 
 # %% ../../nbs/internals/learners/mmc.ipynb #2bd1e72b
-class CKMMC(_PairLearner):
+@estimator
+class CKMMC(MetricLearner):
     """Learn a Cayley-Klein metric that keeps similar pairs near and others far.
 
     The mean similar distance comes out as 1, unless a non-zero curvature is fixed. The
@@ -166,7 +90,8 @@ class CKMMC(_PairLearner):
     ----------
     alpha : "auto" or float, default="auto"
         How strongly the metric is held near its start. `"auto"` chooses on held-out
-        training rows or pairs. 0 is Equation 18, which squeezes the rows onto a line.
+        training rows or pairs. 0 is Equation 18, which squeezes a flat metric onto a
+        line and can draw an elliptic one into two opposite poles.
     n_constraints : int, optional
         How many pairs of each kind `fit` draws from the labels. The default is 16,384,
         or two for each row if that is more. Up to 256 rows, that is all pairs.
@@ -186,87 +111,69 @@ class CKMMC(_PairLearner):
         Each strength that was tried, and its held-out score.
     """
 
-    alpha: Any
-    solver: str
-    _cover = 0.1
+    alpha: Any = parameter("auto", float, 0, choices=["auto"])
+    n_constraints: int | None = parameter(None, int, 1, choices=[None])
+    solver: str = parameter("lbfgs", choices=("lbfgs", "paper"))
+    search: str = field(default="exact", init=False)  # no neighbours are sought
+    working_memory: None = field(default=None, init=False)
+    tol: float = parameter(1e-3, float, 0)
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        *,
-        alpha: str | float = "auto",
-        n_constraints: int | None = None,
-        solver: str = "lbfgs",
-        n_components: int | None = None,
-        curvature: str | float = "elliptic",
-        init: Any = "auto",
-        standardize: bool = True,
-        max_iter: int = 500,
-        tol: float = 1e-3,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._remember(locals())
+    _learns_from = ("labels", "pairs")
+    _tuple_loss = _pair_loss
+    _cover = 0.1  # nearly flat, and so far from the poles
+    _stored: ClassVar[dict[str, Any]] = {
+        "alpha_": (float, ABSENT),
+        "validation_scores_": ([Row(float, float)], ABSENT),
+    }
 
-    def _check_parameters(self) -> None:
-        check_parameter("alpha", self.alpha, float, 0, choices=["auto"])
-        check_parameter("solver", self.solver, choices=("lbfgs", "paper"))
-        others = copy(self)
-        others.alpha = 0.0  # the shared check knows only numbers
-        _PairLearner._check_parameters(others)
+    def make_loss(self) -> RatioLoss:
+        """Return the ratio of similar to dissimilar distances."""
+        return _ratio_loss(self, 1)
 
-    def _start(self, data: TrainingSet, rng: np.random.Generator, init: Any) -> Factors:
+    def _start(self, init: Any, data: TrainingSet, loss: Loss, run: Run) -> Factors:
         if self.solver != "paper":
-            return super()._start(data, rng, init)
-        return paper_start(
-            init, self.curvature, self.n_components, data.frame, data.sample, rng
-        )
+            return super()._start(init, data, loss, run)
+        shape = self.curvature, self.n_components
+        return paper_start(init, *shape, data.frame, data.sample, run.rng)
 
-    def _minimise(
-        self,
-        data: TrainingSet,
-        loss: RatioLoss,
-        start: Factors,
-        workers: Workers,
-        report: Callable[[float], None],
-        share: float,
-        resumed: bool,
-    ) -> tuple[Factors, Solution]:
+    def _plan(self, start: Factors, data: TrainingSet, loss: Loss, run: Run) -> Plan:
+        loss, sample, first = _over(data, loss), data.sample, start
+        self.alpha_, self.validation_scores_ = 0.0, list[tuple[float, float]]()
         if self.solver == "paper":
-            lift, pairs = Lift(start), loss.pairs(data.sample)
-            task = lift.apply(data.sample.rows), pairs, lift.origin, lift.radius
-            solution = ascend(*task, self.max_iter, self.tol, report)
-            self.alpha_, self.validation_scores_ = 0.0, list[tuple[float, float]]()
-            return lift.factors(solution.parameters), solution
-        first = start
-        if resumed:
-            first = self._start(data, np.random.default_rng(loss.seed), self.init)
+            lift = Lift(start)
+            task = lift.apply(sample.rows), loss.pairs(sample), lift.origin, lift.radius
+
+            def solver(*_: Any) -> Solution:
+                return ascend(*task, self.max_iter, self.tol, run.report)
+
+            model = RootModel(lift)
+            return Plan(model, loss, solver, lift.origin, lift.factors, blends=False)
+        if run.previous:
+            again = run._replace(rng=np.random.default_rng(loss.seed))
+            first = self._start(self.init, data, loss, again)
             # Turning the space changes no distance; make it face the metric so far.
             left, _, right = np.linalg.svd(start.components @ first.components.mT)
             first = first._replace(components=left @ right @ first.components)
-        spread = first.squared_radii(data.sample.rows).mean(axis=0)
+        spread = first.squared_radii(sample.rows).mean(axis=0)
         growth = (start.components**2).sum() / (first.components**2).sum()
         chart = FactorChart(start, self.curvature, spread * growth)
-        models = partial(
-            AnchoredModel, chart, FactorChart(first, self.curvature, spread)
-        )
-        alpha, scores = self.alpha, dict[float, float]()
+        anchor = FactorChart(first, self.curvature, spread)
+        models, alpha = partial(AnchoredModel, chart, anchor), self.alpha
         if alpha == "auto":
             alpha, scores = choose_alpha(
-                data.sample, loss, models, chart.origin, workers
+                sample, loss, models, chart.origin, run.workers
             )
-        self.alpha_, self.validation_scores_ = float(alpha), list(scores.items())
-        objective = data.objective(models(alpha), loss, workers)
-        solution = solve(
-            objective, chart.origin, self.max_iter, self.tol, report, 10**9
-        )
-        return chart.unpack(
-            chart.origin + share * (solution.parameters - chart.origin)
-        ), solution
+            self.validation_scores_ = list(scores.items())
+        self.alpha_, rounds = float(alpha), partial(solve, steps=ONE_ROUND)
+        plan = Plan(models(alpha), loss, rounds, chart.origin, chart.unpack)
+        if isinstance(self.curvature, str) or self.curvature == 0:
+            return plan._replace(finish=partial(_unit_scale, sample, loss, run))
+        return plan
 
 # %% ../../nbs/internals/learners/mmc.ipynb #3a64e3c1
-class MMC(FlatMixin, _PairLearner):
+@estimator
+class MMC(MetricLearner):
     """Xing, Ng, Jordan and Russell's Mahalanobis metric for clustering.
 
     It maximises the mean dissimilar distance while the mean squared similar distance is
@@ -286,60 +193,47 @@ class MMC(FlatMixin, _PairLearner):
         The learned linear map.
     """
 
-    curvature, alpha, _power = 0.0, 0.0, 2
-    diagonal: bool
+    diagonal: bool = parameter(False, bool)
+    n_constraints: int | None = parameter(None, int, 1, choices=[None])
+    curvature: float = field(default=0.0, init=False)
+    alpha: float = field(default=0.0, init=False)
+    search: str = field(default="exact", init=False)
+    working_memory: None = field(default=None, init=False)
+    tol: float = parameter(1e-5, float, 0)
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        *,
-        diagonal: bool = False,
-        n_constraints: int | None = None,
-        n_components: int | None = None,
-        init: Any = "auto",
-        standardize: bool = True,
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._remember(locals())
+    _learns_from = ("labels", "pairs")
+    _tuple_loss = _pair_loss
 
-    def _check_parameters(self) -> None:
-        check_parameter("diagonal", self.diagonal, bool)
+    def make_loss(self) -> RatioLoss:
+        """Return the ratio of similar to dissimilar distances."""
         if self.diagonal and self.n_components is not None:
             raise ValueError(
                 "diagonal=True keeps every column; leave n_components as None."
             )
-        super()._check_parameters()
+        return _ratio_loss(self, 2)
 
-    def _minimise(
-        self,
-        data: TrainingSet,
-        loss: RatioLoss,
-        start: Factors,
-        workers: Workers,
-        report: Callable[[float], None],
-        share: float,
-        resumed: bool,
-    ) -> tuple[Factors, Solution]:
+    def _plan(self, start: Factors, data: TrainingSet, loss: Loss, run: Run) -> Plan:
         if self.diagonal and data.frame.basis is not None:
             raise ValueError(
                 "diagonal=True needs at most 512 columns, or more rows than columns."
             )
-        whitener = similar_whitening(
-            data.sample.rows, loss.pairs(data.sample), self.diagonal
+        loss, sample, A = _over(data, loss), data.sample, start.components[0]
+        whitener = similar_whitening(sample.rows, loss.pairs(sample), self.diagonal)
+        model = WhitenedModel(whitener, self.diagonal)
+        automatic = isinstance(self.init, str) and self.init == "auto"
+        origin = model.locate(
+            whitener[: len(A)] if automatic and not run.previous else A
         )
-        model, A = WhitenedModel(whitener, self.diagonal), start.components[0]
-        automatic = isinstance(self.init, str) and self.init == "auto" and not resumed
-        origin = model.locate(whitener[: len(A)] if automatic else A)
-        objective = data.objective(model, loss, workers)
-        solution = solve(objective, origin, self.max_iter, self.tol, report, 10**9)
-        end = solution.parameters / np.linalg.norm(solution.parameters)
-        found, components = (
-            model.components(origin + share * (end - origin)),
-            np.zeros_like(A),
-        )
-        components[: len(found)] = found
-        return start._replace(components=components[None]), solution
+
+        def solver(*task: Any) -> Solution:
+            end, losses, converged = partial(solve, steps=ONE_ROUND)(*task)
+            return Solution(end / np.linalg.norm(end), losses, converged)
+
+        def unpack(parameters: Floats) -> Factors:
+            found = model.components(parameters)
+            padded = np.pad(found, [(0, len(A) - len(found)), (0, 0)])
+            return start._replace(components=padded[None])
+
+        finish = partial(_unit_scale, sample, loss, run)
+        return Plan(model, loss, solver, origin, unpack, finish)

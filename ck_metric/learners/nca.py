@@ -6,13 +6,12 @@
 __all__ = ['CKNCA']
 
 # %% ../../nbs/internals/learners/nca.ipynb #c43f81bf
-from typing import Any
-
-from .._validation import check_parameter
+from .._validation import estimator, parameter
 from .iterative import MetricLearner
 from ..losses.softmax import SoftmaxLoss
 
 # %% ../../nbs/internals/learners/nca.ipynb #5aa43a2b
+@estimator
 class CKNCA(MetricLearner):
     """Neighbourhood components analysis of a Cayley-Klein metric.
 
@@ -26,31 +25,9 @@ class CKNCA(MetricLearner):
         as many of the nearest rows of other classes.
     """
 
-    n_candidates: int
-    _spacing = 3.0
-    _hold = 1.0
-
-    def __init__(
-        self,
-        *,
-        n_candidates: int = 20,
-        n_components: int | None = None,
-        curvature: str | float = "elliptic",
-        init: Any = "auto",
-        alpha: float = 2.0,
-        standardize: bool = True,
-        search: str | int = "auto",
-        working_memory: float | None = None,
-        max_iter: int = 500,
-        tol: float | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._remember(locals())
+    n_candidates: int = parameter(20, int, 1)
+    alpha: float = parameter(2.0, float, 0)
 
     def make_loss(self) -> SoftmaxLoss:
         """Return the neighbourhood softmax loss."""
-        check_parameter("n_candidates", self.n_candidates, int, 1)
         return SoftmaxLoss(self.n_candidates, 2 * self.n_candidates)

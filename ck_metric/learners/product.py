@@ -6,17 +6,22 @@
 __all__ = ['CKProduct']
 
 # %% ../../nbs/beyond/product.ipynb #c43f81bf
-from typing import Any
+from dataclasses import field
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .._validation import check_parameter
+from .._state import ABSENT, Array
+from .._validation import check_parameter, estimator, parameter
 from ..geometry.metric import CayleyKleinMetric
 from ..geometry.product import ProductMetric
-from .lmnn import MarginLearner
+from .iterative import MetricLearner
+from .lmnn import margin_loss, triplet_loss
+from ..losses.margin import MarginLoss
 
 # %% ../../nbs/beyond/product.ipynb #b98b82c3
-class CKProduct(MarginLearner):
+@estimator
+class CKProduct(MetricLearner):
     """A product of Cayley-Klein metrics, learned together by the large-margin loss.
 
     Each factor has its own matrix, centre, curvature and weight. The other parameters
@@ -34,39 +39,25 @@ class CKProduct(MarginLearner):
         The squares of the weights sum to 1, unless the curvature is fixed.
     """
 
-    n_factors: int
+    n_factors: int = field(default=8, kw_only=False)
+    n_neighbors: int = 3
+    margin: float = 1.0
+    mu: float = 1.0
+    retarget: bool = True
+    alpha: float = parameter(50.0, float, 0)
+
     distance = "squared"
-    _cover = 4.0
+    _learns_from = ("labels", "triplets")
+    _tuple_loss = triplet_loss
+    _cover = 4.0  # strong lenses, so that the factors differ from the start
+    _stored: ClassVar[dict[str, Any]] = {"weights_": (Array("f", 1), ABSENT)}
 
-    def __init__(
-        self,
-        n_factors: int = 8,
-        *,
-        n_neighbors: int = 3,
-        margin: float = 1.0,
-        mu: float = 1.0,
-        retarget: bool = True,
-        n_components: int | None = None,
-        curvature: str | float = "elliptic",
-        init: Any = "auto",
-        alpha: float = 50.0,
-        standardize: bool = True,
-        search: str | int = "auto",
-        working_memory: float | None = None,
-        max_iter: int = 500,
-        tol: float | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._remember(locals())
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def make_loss(self) -> MarginLoss:
+        """Return the large-margin loss."""
         check_parameter("n_factors", self.n_factors, int, 1)
+        return margin_loss(self)
 
-    def _keep_metrics(self, metrics: list[CayleyKleinMetric]) -> None:
+    def _keep(self, metrics: list[CayleyKleinMetric]) -> None:
         std = self._moments[2]
         weights = np.array([np.linalg.norm(m.components * std) for m in metrics])
         weights /= np.linalg.norm(weights)

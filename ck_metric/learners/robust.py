@@ -6,7 +6,7 @@
 __all__ = ['robust_scale', 'has_heavy_tails', 'RobustLearner']
 
 # %% ../../nbs/beyond/heavy_tails.ipynb #ab1b22b0
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
@@ -17,12 +17,17 @@ from .._validation import validate_rows
 from ..geometry.warped import WarpedMetric
 from .base import MetricTransformer
 from .mahalanobis import StandardizedEuclidean
+from .training import Run
 
 # %% ../../nbs/beyond/heavy_tails.ipynb #167d5e06
+_NORMAL_REACH = 6.3  # deviations, which one normal value in 3 billion exceeds
+
+
 def robust_scale(rows: Floats) -> tuple[Floats, Floats]:
     """Return each column's median, and a positive deviation that ignores its tails."""
     center = np.median(rows, axis=0)
     gaps = abs(rows - center)
+    # On normal data, both factors give the standard deviation.
     middle, mean = 1.4826 * np.median(gaps, axis=0), 1.2533 * gaps.mean(axis=0)
     scale = np.where(middle > 1e-9 * mean, middle, mean)
     return center, np.where(
@@ -33,7 +38,7 @@ def robust_scale(rows: Floats) -> tuple[Floats, Floats]:
 def has_heavy_tails(rows: Floats) -> bool:
     """Tell whether some value is farther out than normal data would ever put it."""
     center, scale = robust_scale(rows)
-    return bool((abs(rows - center) > 6.3 * scale).any())
+    return bool((abs(rows - center) > _NORMAL_REACH * scale).any())
 
 # %% ../../nbs/beyond/heavy_tails.ipynb #ac86d446
 class RobustLearner(MetricTransformer):
@@ -52,21 +57,21 @@ class RobustLearner(MetricTransformer):
         The fitted learner, which sees the warped columns.
     """
 
+    _stored: ClassVar[dict[str, Any]] = {"learner_": MetricTransformer}
+
     def __init__(self, learner: Any = None) -> None:
         self.learner = learner
 
     def _inner(self) -> Any:
         return StandardizedEuclidean() if self.learner is None else self.learner
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find each column's warp, and fit the learner after it."""
+    def _learn_rows(self, run: Run, X: Any, y: Any) -> None:
         if not isinstance(self._inner(), MetricTransformer):
             raise ValueError(f"learner must learn a metric_; got {self.learner!r}.")
         rows = validate_rows(self, X, reset=True)
         center, scale = robust_scale(rows)
         self.learner_ = clone(self._inner()).fit(np.arcsinh((rows - center) / scale), y)
         self.metric_ = WarpedMetric(self.learner_.metric_, center, scale)
-        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

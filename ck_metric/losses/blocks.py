@@ -7,9 +7,11 @@ __all__ = ['first_copies', 'Block', 'make_blocks']
 
 # %% ../../nbs/internals/losses/blocks.ipynb #e0d00224
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._jit import Floats, Ints
 from ..kernels.search import spatial_order
@@ -38,17 +40,22 @@ class Block:
     Attributes
     ----------
     rows : array of shape (rows, features)
-    labels, counts, origin : arrays of shape (rows,)
-        Each row's class code, its number of copies, and its place in the user's data.
+    labels, counts : arrays of shape (rows,)
+        Each row's target (a class code or a number) and weight, which counts its
+        copies. They are also called `targets` and `weights`.
+    origin : array of shape (rows,)
+        Each row's place among all the training rows.
     memo : dict
         What a loss wants to keep between searches.
     """
 
     rows: Floats
-    labels: Ints
+    labels: NDArray[Any]
     counts: Floats
     origin: Ints
     memo: dict[str, Any] = field(default_factory=dict)
+    targets = property(attrgetter("labels"))
+    weights = property(attrgetter("counts"))
 
     @classmethod
     def unlabelled(cls, rows: Floats) -> "Block":
@@ -56,16 +63,16 @@ class Block:
         length = len(rows)
         return cls(rows, np.zeros(length, np.int32), np.ones(length), np.arange(length))
 
+    def take(self, at: Ints) -> "Block":
+        """Keep some of the rows, with an empty memo."""
+        return Block(self.rows[at], self.labels[at], self.counts[at], self.origin[at])
+
 # %% ../../nbs/internals/losses/blocks.ipynb #ca643f7d
-_HAND = 32
+_HAND = 32  # classmates dealt together: enough for any usual number of targets
 
 
 def make_blocks(
-    rows: Floats,
-    labels: Ints,
-    copies: Ints,
-    size: int | None,
-    rng: np.random.Generator,
+    rows: Floats, labels: Ints, copies: Ints, size: int | None, rng: np.random.Generator
 ) -> list[Block]:
     """Deal the distinct rows into blocks of about `size` at most, or into one."""
     counts = np.bincount(copies, minlength=len(rows)).astype(np.float64)

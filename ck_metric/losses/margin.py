@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from .._jit import Floats, Ints, kernel
 from ..kernels.embedding import add_forces
 from ..kernels.sweep import Sweep
-from .scene import PAIRS_PER_PIECE, Scene, Terms
+from .scene import ONE_ROUND, PAIRS_PER_PIECE, Loss, Scene, Terms
 from ..models.curved import Part
 
 # %% ../../nbs/internals/losses/margin.ipynb #c6b8e159
@@ -37,10 +38,8 @@ def _hinges(
         weight = counts[row + anchor]
         low, high = starts[anchor], starts[anchor + 1]
         gaps = distances[targets.size + low : targets.size + high]
-        pushes, found = (
-            slopes[targets.size + low : targets.size + high],
-            rivals[low:high],
-        )
+        pushes = slopes[targets.size + low : targets.size + high]
+        found = rivals[low:high]
         for place in range(width):
             if targets[anchor, place] == row + anchor:  # its class has too few rows
                 break
@@ -68,10 +67,11 @@ def on_plain_distances(
 
 # %% ../../nbs/internals/losses/margin.ipynb #7871ce11
 _CROWDED = 1 / 16  # the share of pairs above which a sweep beats a search
+_ROOM = 1.3  # neighbours start this many margins apart, so that few are impostors
 
 
 @dataclass(frozen=True)
-class MarginLoss:
+class MarginLoss(Loss):
     """Equation 24, or its squared form, from class labels."""
 
     n_neighbors: int = 3
@@ -81,6 +81,15 @@ class MarginLoss:
     retarget: bool = False
     stride: int = 1
     slack: float = 1.15  # how much wider than need be to search
+
+    @property
+    def spacing(self) -> float:  # type: ignore[override]
+        """The squared distance between neighbours that suits this margin."""
+        return _ROOM * self.margin ** (2 if self.plain else 1)
+
+    def tolerance(self, n_rows: int) -> float:
+        """Stop sooner with new targets, which gain long after they stop helping."""
+        return 2e-3 if self.retarget else 1e-4 if n_rows < 2000 else 1e-3
 
     def thinned(self, stride: int) -> "MarginLoss":
         """Estimate this loss from one rival in `stride`, which pushes for them all."""
@@ -142,9 +151,8 @@ class MarginLoss:
         squared = scene.measure(rows.repeat(self.n_neighbors), targets)
         squared = squared.reshape(targets.shape)
         reach = squared.max(axis=1)
-        reach = (
-            (np.sqrt(reach) + self.margin) ** 2 if self.plain else reach + self.margin
-        )
+        margin = self.margin
+        reach = (np.sqrt(reach) + margin) ** 2 if self.plain else reach + margin
         reach[targets[:, 0] == rows] = -1.0  # a class of one has no terms
         return squared, self.slack * reach
 
@@ -161,42 +169,33 @@ class MarginLoss:
             first = np.concatenate([rows.repeat(self.n_neighbors), owners])
             rivals = found[starts[low] : starts[high]]
             second = np.concatenate([targets[run].ravel(), rivals])
-            score = partial(
-                self._score,
-                int(run.start),
-                targets[run],
-                starts[low : high + 1] - starts[low],
-                second[targets[run].size :],
-                scene.block.counts,
-            )
+            lists = starts[low : high + 1] - starts[low], second[targets[run].size :]
+            anchors = int(run.start), targets[run]
+            score = partial(self._score, (*anchors, *lists, scene.block.counts))
             if self.plain:
                 score = partial(on_plain_distances, score)
             yield Terms(first, second, score)
 
-    def _score(
-        self,
-        row: int,
-        targets: Ints,
-        starts: Ints,
-        rivals: Ints,
-        counts: Floats,
-        distances: Floats,
-    ) -> tuple[float, Floats]:
+    def _score(self, piece: tuple[Any, ...], distances: Floats) -> tuple[float, Floats]:
         slopes = np.zeros(len(distances))
-        margin, mu = float(self.margin), float(self.mu)
-        task = (distances, row, targets, starts, rivals, counts, margin, mu, slopes)
+        task = distances, *piece, float(self.margin), float(self.mu), slopes
         return _hinges(*task), slopes
 
 # %% ../../nbs/internals/losses/margin.ipynb #ac2e3a1f
 @dataclass(frozen=True)
-class TripletLoss:
+class TripletLoss(Loss):
     """A weighted hinge on each (anchor, nearer, farther) triplet of row indices."""
 
     triplets: Ints
     weights: Floats
     margin: float = 1.0
     plain: bool = False
-    first_round = 10**9  # the terms never change, so one round will do
+    first_round = ONE_ROUND
+    spacing = MarginLoss.spacing
+
+    def tolerance(self, n_rows: int) -> float:
+        """Go on for long, since the curvature's slope is slight near flat."""
+        return 2e-5
 
     def select(self, scene: Scene) -> Iterator[Terms]:
         """Yield all the triplets, whatever the scene."""

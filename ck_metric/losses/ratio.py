@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from .._jit import Floats, Ints
 from .blocks import Block
 from .margin import on_plain_distances
-from .scene import Scene, Terms
+from .scene import ONE_ROUND, Loss, Scene, Terms
 
 # %% ../../nbs/internals/losses/ratio.ipynb #78a70b8a
 class Pairs(NamedTuple):
@@ -37,17 +37,12 @@ class Pairs(NamedTuple):
         cls, first: Ints, second: Ints, similar: NDArray[np.bool_], weights: Floats
     ) -> "Pairs":
         """Sort pairs by kind, and drop those without weight."""
-        near, far = (
-            np.flatnonzero(kind & (weights > 0)) for kind in (similar, ~similar)
-        )
         # Pairs that share their first row are far kinder to the cache side by side.
-        near, far = (
-            kind[np.argsort(first[kind], kind="stable")] for kind in (near, far)
-        )
-        order, mass = np.concatenate([near, far]), float(weights[near].sum())
-        shares = np.concatenate(
-            [weights[near] / mass, weights[far] / weights[far].sum()]
-        )
+        order = np.lexsort((first, ~similar))
+        order = order[weights[order] > 0]
+        near, far = np.split(weights[order], [similar[order].sum()])
+        mass = float(near.sum())
+        shares = np.concatenate([near / mass, far / far.sum()])
         ends = first[order].astype(np.int32), second[order].astype(np.int32)
         return cls(*ends, shares, len(near), mass)
 
@@ -72,13 +67,10 @@ def draw_pairs(block: Block, count: int, seed: int, among: Ints | None = None) -
     """List all pairs of the rows `among`, or `count` of each kind if that is fewer."""
     rows = np.arange(len(block.rows)) if among is None else among
     rows = rows[np.argsort(block.origin[rows])]
-    _, earliest, codes = np.unique(
-        block.labels[rows], return_index=True, return_inverse=True
-    )
-    rows, classes = (
-        rows[np.argsort(earliest[codes], kind="stable")],
-        np.sort(earliest[codes]),
-    )
+    labels = block.labels[rows]
+    _, earliest, codes = np.unique(labels, return_index=True, return_inverse=True)
+    rows = rows[np.argsort(earliest[codes], kind="stable")]
+    classes = np.sort(earliest[codes])
     length = len(rows)
     if length * (length - 1) // 2 <= 2 * count:
         i, j = np.triu_indices(length, 1)
@@ -88,12 +80,11 @@ def draw_pairs(block: Block, count: int, seed: int, among: Ints | None = None) -
         i = np.sort(np.resize(rng.permutation(length), count))
         low = np.searchsorted(classes, classes)[i]
         size = np.searchsorted(classes, classes, "right")[i] - low
-        friend = (
-            low + (i - low + 1 + (rng.random(count) * (size - 1)).astype(int)) % size
+        near, far = (rng.random((2, count)) * [size - 1, length - size]).astype(int)
+        friend, stranger = (
+            low + (i - low + 1 + near) % size,
+            (low + size + far) % length,
         )
-        stranger = (
-            low + size + (rng.random(count) * (length - size)).astype(int)
-        ) % length
         i, j = np.tile(i, 2), np.concatenate([friend, stranger])
         weights = np.concatenate([size - 1, length - size]) * (length / count / 2)
     weights *= block.counts[rows[i]] * block.counts[rows[j]]
@@ -101,7 +92,7 @@ def draw_pairs(block: Block, count: int, seed: int, among: Ints | None = None) -
 
 # %% ../../nbs/internals/losses/ratio.ipynb #ac2e3a1f
 @dataclass(frozen=True)
-class RatioLoss:
+class RatioLoss(Loss):
     """The mean similar distance over the mean dissimilar distance.
 
     Parameters
@@ -121,7 +112,8 @@ class RatioLoss:
     given: Pairs | None = None
     count: int | None = None
     seed: int = 0
-    total_rows: int | None = None
+    total_rows: float | None = None
+    plain, first_round = True, ONE_ROUND
 
     def pairs(self, block: Block) -> Pairs:
         """Return the pairs of this block, which are drawn only once."""

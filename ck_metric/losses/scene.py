@@ -8,7 +8,7 @@ __all__ = ['PAIRS_PER_PIECE', 'Terms', 'Loss', 'measure_parts', 'checked_pairs',
 # %% ../../nbs/internals/losses/scene.ipynb #fe48c66b
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ..models.curved import Part
 
 # %% ../../nbs/internals/losses/scene.ipynb #ac943fab
 PAIRS_PER_PIECE = 2**16  # the arrays of this many pairs stay in the cache
+_MOST_PAIRS_PER_SEARCH = 2**22  # 32 MiB of them
 
 
 class Terms(NamedTuple):
@@ -36,10 +37,57 @@ class Terms(NamedTuple):
 
 
 class Loss(Protocol):
-    """A sum of terms, each a function of some pairs' squared distances."""
+    """A sum of terms, each a function of some pairs' squared distances.
+
+    Attributes
+    ----------
+    plain : bool
+        Whether distances run along the surface. By default they are chords.
+    first_round : int
+        The iterations before `select` is called again. Later rounds adapt.
+    spacing : float
+        The squared distance between neighbours that suits the loss at the start.
+    hold : float
+        The regularizer's weight on a change of scale; 0 if the loss finds its own.
+    """
+
+    plain: bool = False
+    first_round: int = 8
+    spacing: float = 2.0
+    hold: float = 0.0
 
     def select(self, scene: "Scene") -> Iterable[Terms]:
         """Yield the terms that matter in this scene, or soon may."""
+
+    def tolerance(self, n_rows: int) -> float:
+        """Return the gain of an iteration below which a fit may stop."""
+        return 1e-3
+
+    def thinned(self, stride: int) -> "Loss | None":
+        """Estimate this loss from one pair in `stride`, if that can be done."""
+        return None
+
+    def swept(
+        self, scene: "Scene", limit: int
+    ) -> tuple[float, Floats, list[Terms]] | None:
+        """Give the whole loss, its forces and a sample, if there is a fast way."""
+        return None
+
+# %% ../../nbs/internals/losses/scene.ipynb #feaa8d04
+ONE_ROUND = 10**9  # the `first_round` of a loss whose terms never change
+
+
+def completed(loss: Any) -> Loss:
+    """Give the defaults of `Loss` to an object that does not inherit them."""
+    if Loss in type(loss).__mro__:
+        return loss  # type: ignore[no-any-return]
+    return _Adopted(loss)  # type: ignore[abstract]
+
+
+class _Adopted(Loss):
+    def __init__(self, loss: Any) -> None:
+        names = ("select", "plain", "first_round", "thinned", "swept")
+        vars(self).update({n: getattr(loss, n) for n in names if hasattr(loss, n)})
 
 # %% ../../nbs/internals/losses/scene.ipynb #9fcae454
 def measure_parts(
@@ -82,14 +130,14 @@ class Scene:
     Attributes
     ----------
     block : Block
-        The rows, with their `labels` and `counts`.
+        The rows, with their `targets` and `weights`.
     """
 
     def __init__(
         self, block: Block, parts: Sequence[Part], workers: Workers, max_pairs: int
     ) -> None:
         self.block, self.parts, self.workers = block, parts, workers
-        self.max_pairs = max(min(max_pairs, 2**22), len(block.rows))  # in one search
+        self.max_pairs = max(min(max_pairs, _MOST_PAIRS_PER_SEARCH), len(block.rows))
 
     @cached_property
     def _points(self) -> tuple[Floats, PointIndex]:

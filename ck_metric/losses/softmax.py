@@ -14,9 +14,12 @@ from functools import partial
 import numpy as np
 
 from .._jit import Floats, Ints, kernel
-from .scene import PAIRS_PER_PIECE, Scene, Terms
+from .scene import PAIRS_PER_PIECE, Loss, Scene, Terms
 
 # %% ../../nbs/beyond/softmax.ipynb #c6b8e159
+_FARTHEST, _LEAST_SLOPE = 20.0, 1e-7  # beyond these, a pair changes no leading digit
+
+
 @kernel
 def _softmax(
     squared: Floats,
@@ -39,7 +42,7 @@ def _softmax(
         same = everyone = 0.0
         for at in range(width):
             other, gap = neighbors[anchor, at], squared[anchor, at] - least
-            if other != itself and gap < 20:
+            if other != itself and gap < _FARTHEST:
                 slopes[anchor, at] = counts[other] * math.exp(-gap)
                 everyone += slopes[anchor, at]
                 same += slopes[anchor, at] * (at < n_same)
@@ -48,17 +51,19 @@ def _softmax(
         scale = counts[itself] / (everyone * (p + floor))
         for at in range(width):
             slope = scale * slopes[anchor, at] * ((at < n_same) - p)
-            slopes[anchor, at] = slope * (abs(slope) > 1e-7)
+            slopes[anchor, at] = slope * (abs(slope) > _LEAST_SLOPE)
     return total
 
 # %% ../../nbs/beyond/softmax.ipynb #ac2e3a1f
 @dataclass(frozen=True)
-class SoftmaxLoss:
+class SoftmaxLoss(Loss):
     """The neighbourhood softmax loss, over lists of the nearest rows."""
 
     n_same: int = 20
     n_other: int = 40
     floor: float = 0.01
+    spacing = 3.0  # so that a row's chances fall on its few nearest
+    hold = 1.0  # on rows that it can separate, a softmax would grow without limit
 
     def select(self, scene: Scene) -> Iterator[Terms]:
         """Yield each row's nearest classmates and nearest rivals."""

@@ -42,7 +42,7 @@ class Moments(NamedTuple):
         return Moments(self.n_rows + other.n_rows, self.mean + share * gap, std)
 
 # %% ../../nbs/internals/models/frame.ipynb #d8c4d6d1
-_WIDE = 512
+_WIDE = 512  # columns, up to which a full square matrix is cheap to learn
 
 
 class Frame:

@@ -87,14 +87,9 @@ class Forest(NamedTuple):
         """Refuse arrays that would send the kernel astray."""
         count = np.size(self.features)
         shapes = (np.size(self.roots),), (count, 2), (count,), (count,), (count, width)
-        for array, shape, kind in zip(
-            self, shapes, map(np.dtype, ["i8"] * 3 + ["f8"] * 2), strict=True
-        ):
-            if not isinstance(array, np.ndarray) or (array.shape, array.dtype) != (
-                shape,
-                kind,
-            ):
-                raise ValueError("An array of the trees has the wrong shape or type.")
+        found = [(np.shape(array), getattr(array, "dtype", None)) for array in self]
+        if found != list(zip(shapes, ["i8"] * 3 + ["f8"] * 2, strict=True)):
+            raise ValueError("An array of the trees has the wrong shape or type.")
         later = (self.children > np.arange(count)[:, None]) & (self.children < count)
         if not (
             (later.all(axis=1) | (self.children == -1).all(axis=1)).all()
@@ -117,7 +112,7 @@ class _FreePoints:
         return 0.0, np.zeros(())
 
 
-class _Gauged:
+class _Gauged(Loss):
     """A loss that notes, at each search, how stiffly each point is held."""
 
     def __init__(self, loss: Loss) -> None:
@@ -132,8 +127,8 @@ class _Gauged:
             yield Terms(first, second, score)
 
 # %% ../../nbs/internals/solvers/boosting.ipynb #37c2b0e7
-TREES_PER_ROUND = 5
-_SPLIT_ROWS = 4096
+TREES_PER_ROUND = 5  # a search for impostors costs about as much as this many trees
+_SPLIT_ROWS = 4096  # some 64 rows for each leaf of a tree of the default depth
 
 
 class Booster:
@@ -180,14 +175,9 @@ class Booster:
             leaves, length = tree.leaves(self.block.rows), len(start)
             entries = np.ones(length), leaves, np.arange(length + 1)
             members = csc_array(entries, (len(tree.features), length))
-            stiffness = np.bincount(
-                leaves, self._loss.stiffness, len(tree.features)
-            ).clip(1)
-            values = (
-                -self.rate
-                * np.asarray(members @ self._now.gradient)
-                / stiffness[:, None]
-            )
+            stiffness = np.bincount(leaves, self._loss.stiffness, len(tree.features))
+            forces = np.asarray(members @ self._now.gradient)
+            values = -self.rate * forces / stiffness.clip(1)[:, None]
             added.append(tree._replace(values=values))
             self.points = self.points + values.take(leaves, axis=0)
             self._now = self._objective.evaluate(self.points)

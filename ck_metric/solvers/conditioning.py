@@ -38,7 +38,7 @@ class AnchoredModel(CurvedModel):
 
 # %% ../../nbs/internals/solvers/conditioning.ipynb #2f63223a
 _VOTES = np.array([3, 3, 3, 2, 1]) / 12  # smoother than a vote of three
-_RAREST = 1e-3
+_RAREST = 1e-3  # a share of nearer pairs that earns full marks
 
 
 def vote_marks(votes: Ints, labels: Ints) -> Floats:
@@ -114,12 +114,12 @@ def _alone(
     used, ends = np.unique([pairs.first, pairs.second], return_inverse=True)
     first, second = ends.reshape(2, -1).astype(np.int32)
     given = pairs._replace(first=first, second=second)
-    return replace(loss, given=given, total_rows=None), [
-        Block.unlabelled(block.rows[used])
-    ]
+    rows = Block.unlabelled(block.rows[used])
+    return replace(loss, given=given, total_rows=None), [rows]
 
 # %% ../../nbs/internals/solvers/conditioning.ipynb #7dc4fd95
 ALPHAS = (10.0, 1.0, 0.3, 0.1, 0.03, 0.01)
+_FEW_COLUMNS = 25  # pairs with fewer than this collapse under the weakest weight
 
 
 def _trails(marks: Floats, best: Floats, errors: float) -> bool:
@@ -141,7 +141,7 @@ def choose_alpha(
     problems = [_alone(block, loss, trial.pairs) for trial in trials]
     reached = [start] * len(trials)
     marks: dict[float, Floats] = {}
-    is_fragile = loss.given is not None and block.rows.shape[1] < 25
+    is_fragile = loss.given is not None and block.rows.shape[1] < _FEW_COLUMNS
     for alpha in ALPHAS[:-1] if is_fragile else ALPHAS:
         model, judged = make_model(alpha), []
         for at, trial in enumerate(trials):

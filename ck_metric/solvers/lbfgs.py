@@ -35,7 +35,7 @@ class Solution(NamedTuple):
     converged: bool
 
 # %% ../../nbs/internals/solvers/lbfgs.ipynb #aab81c6c
-_PATIENCE = 5
+_PATIENCE = 5  # iterations over which the gain is averaged, since single ones stall
 
 
 def _descend(
@@ -74,6 +74,10 @@ def _descend(
     return start + reach * result.x, path[1:]
 
 # %% ../../nbs/internals/solvers/lbfgs.ipynb #eb723ef6
+_RETREATS = (1, 0.4, 0.1, 0.02, 0.002, 0)  # shares of a round's move, tried in turn
+_LONGEST_ROUND = 32  # iterations; by then any working set is stale
+
+
 def solve(
     objective: Refreshable,
     start: Floats,
@@ -92,7 +96,7 @@ def solve(
         )
         if not path:  # one iteration, which found no way down
             return Solution(here, [*losses, now.loss], True)
-        for share in (1, 0.4, 0.1, 0.02, 0.002, 0):
+        for share in _RETREATS:
             trial = here + share * (there - here)
             found = objective.refresh(trial, now.value if share else math.inf)
             if found.value <= now.value:
@@ -102,12 +106,11 @@ def solve(
         reach = 0.2 * float(np.linalg.norm(trial - here))
         here, now = trial, found
         expected = promised if share == 1 or len(path) > 2 else 0
-        if share == 0 or max(gain, expected) <= len(path) * tol * max(
-            abs(now.value), floor
-        ):
+        enough = len(path) * tol * max(abs(now.value), floor)
+        if share == 0 or max(gain, expected) <= enough:
             return Solution(here, losses, True)
         if share < 1:
             steps = max(2, len(path) // 2)
         elif gain > promised / 2:
-            steps = max(steps, min(2 * steps, 32))
+            steps = max(steps, min(2 * steps, _LONGEST_ROUND))
     return Solution(here, losses, False)

@@ -67,12 +67,15 @@ def start_matrix(
     return _descending(rows.T @ rows)[1][:width]
 
 # %% ../../nbs/internals/solvers/starts.ipynb #e7747ed0
+_LLOYD_STEPS = 10  # the centres are learned afterwards, so rough ones will do
+
+
 def start_centers(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Return one centre for each factor."""
     if count == 1:
         return np.zeros((1, rows.shape[1]))
     centers = rows[rng.choice(len(rows), count, replace=len(rows) < count)]
-    for _ in range(10):
+    for _ in range(_LLOYD_STEPS):
         members = vq(rows, centers, check_finite=False)[0] == np.arange(count)[:, None]
         # The old centre counts as one member, so that no cluster is ever empty.
         centers = (members @ rows + centers) / (members.sum(axis=1, keepdims=True) + 1)
@@ -149,9 +152,7 @@ class Start(NamedTuple):
             metrics = [init]
         else:
             A = as_rows(init, "init")
-            center = (
-                frame.mean if A.shape[1] == len(frame.mean) else np.zeros(A.shape[1])
-            )
+            center = np.resize(frame.mean, A.shape[1])  # a wrong width is refused below
             metrics = [CayleyKleinMetric(A, center)] * self.n_factors
         shapes = [metric.components.shape for metric in metrics]
         wanted = (self.n_components or shapes[0][0], len(frame.mean))
