@@ -21,6 +21,7 @@ _HOMES = {
     "GBLMNN": "learners.boosted",
     "GeneralizedMahalanobis": "learners.mahalanobis",
     "LMNN": "learners.lmnn",
+    "Loss": "losses.scene",
     "MMC": "learners.mmc",
     "MetricLearner": "learners.iterative",
     "ProductMetric": "geometry.product",
@@ -31,6 +32,14 @@ _HOMES = {
     "load": "io.models",
     "read_table": "io.tables",
     "save": "io.models",
+    "CKKriging": "learners.kriging",
+    "CKNeighborsRegressor": "neighbors.regressor",
+    "CKNeighborsTransformer": "neighbors.transformer",
+    "ITML": "learners.itml",
+    "LFDA": "learners.lfda",
+    "RCA": "learners.rca",
+    "LineMetric": "geometry.lines",
+    "to_onnx": "interop.onnx",
 }
 __all__ = [*_HOMES, *_SUBMODULES]
 
