@@ -200,7 +200,7 @@ def test_bad_cells_and_headers_are_named():
     for infinite in (np.inf, "-inf"):
         bad = frame.assign(count=[1, 2, infinite] * 20)
         for call in (fit, encode):
-            with pytest.raises(ValueError, match="infinity in column 'count'.* row 2"):
+            with pytest.raises(ValueError, match=r"infinity in column 'count'.* row 2"):
                 call(bad)
     with pytest.raises(ValueError, match="'many' in column 'count', first at row 1"):
         encode(frame.assign(count=[1, "many"] * 30))

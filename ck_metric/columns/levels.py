@@ -26,19 +26,25 @@ UNSEEN, GAP = -2, -1  # the last two rows of a table
 
 @dataclass
 class Levels:
-    """The encoding of one category column: a row of `table` for each key."""
+    """The encoding of one category column: a row of `table` for each key.
+
+    `spellings` holds the other ways in which training wrote its values, for ONNX, which
+    matches text exactly.
+    """
 
     source: int
     keys: NDArray[np.object_]
     table: Floats
     kinds: list[str]
     suffixes: list[str]
+    spellings: NDArray[np.object_]
     _stored: ClassVar[dict[str, Any]] = {
         "source": int,
         "keys": Array("O", 1),
         "table": Array("f", 2),
         "kinds": [str],
         "suffixes": [str],
+        "spellings": Array("O", 1),
     }
 
     @cached_property
@@ -73,6 +79,10 @@ class Levels:
             raise ValueError("The table of a category does not fit its keys.")
 
 
+def _other_spellings(values: Any, keys: Any) -> NDArray[np.object_]:
+    return np.array(sorted({*map(str, values)} - {*keys})[:MAX_LEVELS], object)
+
+
 def ranked_levels(source: int, cells: Any) -> tuple[Levels, Ints]:
     """Encode an ordered categorical by rank. Also return each row's place."""
     keys = np.array([key_of(value) for value in cells.categories], object)
@@ -82,7 +92,8 @@ def ranked_levels(source: int, cells: Any) -> tuple[Levels, Ints]:
     marks = [np.arange(len(ranks)) == len(ranks) + GAP] * has_gaps
     kinds, suffixes = ["number", "gap"], ["", " is missing"]
     table, width = np.column_stack([ranks, *marks]), 1 + has_gaps
-    return Levels(source, keys, table, kinds[:width], suffixes[:width]), places
+    others = _other_spellings(cells.categories, keys)
+    return Levels(source, keys, table, kinds[:width], suffixes[:width], others), places
 
 
 def plain_levels(source: int, codes: Ints, values: Any) -> tuple[Levels, Ints]:
@@ -106,7 +117,10 @@ def plain_levels(source: int, codes: Ints, values: Any) -> tuple[Levels, Ints]:
         table[UNSEEN:] = 0.5
     kinds = ["level" if at else "gap" for at in hot]
     suffixes = [f"={labels[keys[at]].strip()}" if at else " is missing" for at in hot]
-    return Levels(source, keys[known], table, kinds, suffixes), places[merged][codes]
+    others = _other_spellings(values, keys)
+    return Levels(source, keys[known], table, kinds, suffixes, others), places[merged][
+        codes
+    ]
 
 # %% ../../nbs/internals/columns/levels.ipynb #9d116c26
 _MAX_MEANS = 8
