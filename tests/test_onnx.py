@@ -1,0 +1,138 @@
+"""onnxruntime gives the answers that Python gives."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from fixtures.write_models import FOLDER, QUERIES, X, y
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from test_columns import mixed, shops
+
+import ck_metric as ck
+from ck_metric.columns.encoder import encode_columns, learn_columns
+from ck_metric.interop.onnx import to_onnx
+from ck_metric.interop.onnx.graph import Graph
+from ck_metric.interop.onnx.rows import encoded_inputs
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+FAR = pd.concat([QUERIES, QUERIES * 30, QUERIES * -4], ignore_index=True)
+
+
+@pytest.fixture(autouse=True)
+def libraries():
+    pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+
+
+def as_input(column, wanted):
+    if wanted == "tensor(string)":
+        return column.astype(object).where(column.notna(), "").map(str).to_numpy(object)
+    if column.dtype.kind == "M":
+        column = column - pd.Timestamp(0)
+    return (column.dt.total_seconds() if column.dtype.kind == "m" else column).to_numpy(
+        float
+    )
+
+
+def run(proto, table):
+    import onnx
+    import onnxruntime
+
+    onnx.checker.check_model(proto, full_check=True)
+    assert {node.domain for node in proto.graph.node} <= {"", "ai.onnx.ml"}
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
+    inputs = session.get_inputs()
+    if [one.name for one in inputs] == ["X"]:
+        return session.run(None, {"X": np.asarray(table, float)})
+    assert [one.name for one in inputs] == [*table.columns]
+    return session.run(
+        None, {i.name: as_input(table[i.name], i.type)[:, None] for i in inputs}
+    )
+
+
+def agree(model, table):
+    found = run(to_onnx(model), table)
+    if not isinstance(model, BaseEstimator):
+        expected = model.extended().embed(table)
+    elif is_classifier(model):
+        assert found.pop(0).tolist() == model.predict(table).tolist()
+        expected = model.predict_proba(table)
+    else:
+        expected = (
+            model.predict(table) if is_regressor(model) else model.transform(table)
+        )
+    np.testing.assert_allclose(*found, expected, rtol=1e-6, atol=1e-6)
+
+
+EXPORTABLE = [
+    file
+    for file in sorted(FOLDER.glob("v*/*.ckm"))
+    if not file.stem.startswith(("index", "pairs", "graph"))
+]
+
+
+@pytest.mark.parametrize("file", EXPORTABLE, ids=lambda f: f"{f.parent.name}/{f.stem}")
+def test_every_stored_model_agrees(file):
+    agree(ck.load(file), FAR)
+
+
+def test_a_tilted_metric_and_a_chain_of_learners():
+    tilted = ck.CayleyKleinMetric(np.eye(4), X.mean(), -0.1, tilt=[0.1, 0, -0.2, 0])
+    agree(tilted, FAR)
+    first = FrozenEstimator(ck.GeneralizedMahalanobis().fit(X))
+    agree(make_pipeline(first, "passthrough", ck.StandardizedEuclidean()).fit(X), FAR)
+
+
+def test_the_encoding_of_every_type_of_column():
+    frame = mixed(400).drop(columns=["day", "clock"])
+    frame = frame.assign(
+        shop=shops(400, 60)[0].shop,
+        grade=pd.Categorical(["B", "A", None, "C"] * 100, [*"CBA"], ordered=True),
+        code=["007", " 012"] * 200,
+        floor=pd.Categorical([1, 2, 3, 4] * 100),
+        row_id=range(400),
+        name=[f"n{number}" for number in range(400)],
+    )
+    model = BaseEstimator()
+    encoder, rows = learn_columns(model, frame, np.arange(400) % 3)
+    graph = Graph()
+    encoded = encoded_inputs(graph, encoder, model.feature_names_in_)
+    graph.output("colour", encoded, float, rows.shape[1])
+    new = frame[:8].assign(pair=["?", "odd"] * 4, shop=["new", "n/a"] * 4, count=np.nan)
+    for table in (frame, new.assign(floor=2.0), frame[:1]):
+        (found,) = run(graph.model("test"), table)
+        np.testing.assert_allclose(
+            found, encode_columns(model, encoder, table), 0, 1e-9
+        )
+
+
+def test_what_cannot_be_exported_is_named():
+    class Doubled(ck.StandardizedEuclidean):
+        def transform(self, X):
+            return 2 * super().transform(X)
+
+    refused = {
+        "CKNeighbors": ck.CKNeighbors().fit(X),
+        "StandardScaler": make_pipeline(StandardScaler(), Doubled()).fit(X),
+        "Doubled.*own transform": Doubled().fit(X),
+        "PCA": ck.CKNeighborsClassifier(PCA(2), 3, "uniform").fit(X, y),
+    }
+    for name, model in refused.items():
+        with pytest.raises(TypeError, match=name):
+            to_onnx(model)
+    with pytest.raises(NotFittedError):
+        to_onnx(ck.LMNN())
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(ImportError, match=r"ck-metric\[onnx\]"):
+        to_onnx(ck.LMNN())
