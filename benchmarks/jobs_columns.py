@@ -1,0 +1,85 @@
+"""Encoding raw tables."""
+
+# ruff: noqa: D401
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Bench
+from benchmarks.jobs import Figures, figure
+from benchmarks.tasks import Record
+
+
+def _least_seconds(call: Callable[[], Any], repeats: int) -> float:
+    best = np.inf
+    for _ in range(repeats):
+        start = time.process_time()
+        call()
+        best = min(best, time.process_time() - start)
+    return best
+
+
+def time_encoders(rows: int) -> Record:
+    """Time our encoder and scikit-learn's on one mixed table."""
+    from sklearn.base import BaseEstimator
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+
+    from ck_metric.columns.encoder import encode_columns, learn_columns
+
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.normal(size=(rows, 10))).add_prefix("x"), rng.random(rows)
+    X.loc[::9, "x0"] = np.nan
+    numbers = [*X.columns]
+    for count in (2, 5, 8, 12, 5000):
+        X[f"c{count}"] = [f"level {at}" for at in rng.integers(count, size=rows)]
+    one_hot = OneHotEncoder(
+        drop="if_binary",
+        handle_unknown="infrequent_if_exist",
+        max_categories=32,
+        sparse_output=False,
+    )
+    peer = make_column_transformer(
+        (SimpleImputer(strategy="median", add_indicator=True), numbers),
+        (one_hot, [*X.columns[10:]]),
+        (TargetEncoder(), ["c5000"]),
+    ).fit(X, y)
+    model, row = BaseEstimator(), X[:1]
+    encoder, _ = learn_columns(model, X, y)
+    tasks = {
+        "fit": (lambda: learn_columns(model, X, y), lambda: peer.fit_transform(X, y)),
+        "all rows": (
+            lambda: encode_columns(model, encoder, X),
+            lambda: peer.transform(X),
+        ),
+        "one row": (
+            lambda: encode_columns(model, encoder, row),
+            lambda: peer.transform(row),
+        ),
+    }
+    return {
+        name: [_least_seconds(call, 20 if name == "one row" else 3) for call in calls]
+        for name, calls in tasks.items()
+    }
+
+
+def encoder(bench: Bench) -> Figures:
+    """Encoding a table: 200,000 rows of 10 numbers and 5 categories.
+
+    One number has gaps, and the categories have 2, 5, 8, 12 and 5,000 levels. The peer
+    is scikit-learn's imputer, one-hot encoder and target encoder, set to give columns
+    of the same kinds. Times are the least processor time of several runs.
+    """
+    times = bench.run(time_encoders, rows=bench.size(200_000))
+    for name, (ours, theirs) in times.items():
+        detail = f"{1e3 * ours:.1f} ms, against {1e3 * theirs:.1f} ms"
+        what = f"Column encoder, {name}: scikit-learn's time over ours"
+        yield figure(what, theirs / ours, "×", detail, least=1)
+
+
+JOBS = {"encoder": encoder}
