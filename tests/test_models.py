@@ -4,23 +4,28 @@ import io
 import json
 import pickle
 import struct
+import sys
 import tracemalloc
 import zipfile
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from fixtures.write_models import FOLDER, X, answers, models, y
-from fuzz import targets
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ck_metric as ck
+from ck_metric._state import declared_state
+from ck_metric.io.encoding import _classes, decode, encode
 from ck_metric.io.models import load_with_metadata
 
 STORED = sorted(FOLDER.glob("v*/*.ckm"))
-FOUND = sorted((Path(__file__).parent / "fuzz" / "found").iterdir())
+OPTIONAL = {"feature_names_in_"}
 
 
 @pytest.fixture
@@ -118,6 +123,8 @@ def test_what_is_not_ours_is_named_and_nothing_is_written(path):
 
     with pytest.raises(TypeError, match=r"'standardscaler'.*StandardScaler.*skops"):
         ck.save(make_pipeline(StandardScaler(), ck.LMNN()), path)
+    with pytest.raises(TypeError, match=r"SimpleImputer.*handle gaps"):
+        ck.save(make_pipeline(SimpleImputer(), ck.LMNN()), path)
     with pytest.raises(TypeError, match="cannot save"):
         ck.save(CKLMNN(), path)
     with pytest.raises(TypeError, match="a model, then a path"):
@@ -134,6 +141,12 @@ FORGED = {
     "newer format version 99": lambda m: m.update(version=99),
     "Another program": lambda m: m.update(format="other"),
     "not a class": lambda m: m["model"].update({"class": "load"}),
+    "'RawTable' is not a class": lambda m: m.update(
+        metadata={"type": "object", "class": "RawTable"}
+    ),
+    "missing its part 'metric_'": lambda m: m["model"]["state"].pop("metric_"),
+    "'n_iter_' has the wrong type": lambda m: m["model"]["state"].update(n_iter_="3"),
+    "unknown part, 'fit'": lambda m: m["model"]["state"].update(fit=1),
     "no parameter 'later'": lambda m: m["model"]["parameters"].update(later=1),
     "do not fit": lambda m: m["model"]["state"].update(n_features_in_=9),
     "used twice": lambda m: m.update(metadata=m["model"]),
@@ -236,11 +249,97 @@ def test_a_faiss_index_is_stored_with_its_rows(path, algorithm):
     assert np.array_equal(ck.load(path).kneighbors(rows), index.kneighbors(rows))
 
 
-def test_the_attribute_ranker_is_on_the_list(path):
-    ck.save(ck.vision.RelativeAttributes(), path)
-    assert isinstance(ck.load(path), ck.vision.RelativeAttributes)
+def test_the_attribute_ranker_keeps_its_ordering(path):
+    ordering = pd.DataFrame([[0, 1, 2]], ["size"], np.unique(y))
+    ck.save(ck.vision.RelativeAttributes(ordering).fit(X, y), path)
+    pd.testing.assert_frame_equal(ck.load(path).ordering, ordering)
 
 
-@pytest.mark.parametrize("file", FOUND, ids=lambda file: file.name)
-def test_inputs_kept_for_the_fuzzers_targets(path, file):
-    targets.run(file.name.split("-")[0], file.read_bytes(), path)
+def parts(node):
+    """Yield every dict of parts in a manifest, however deep, with its class."""
+    if isinstance(node, dict):
+        if "class" in node:
+            yield node["class"], node.get("state", node.get("arguments"))
+        node = [*node.values()]
+    if isinstance(node, list):
+        for item in node:
+            yield from parts(item)
+
+
+def test_each_part_of_each_class_is_checked_and_named(path):
+    seen = set()
+    for file in STORED[::-1]:
+        ck.save(ck.load(file), path)
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(archive.read("model.json"))
+            arrays = [np.load(archive.open(name)) for name in archive.namelist()[1:]]
+        assert "_sklearn" not in json.dumps(manifest)
+
+        def complaint(model=manifest["model"], arrays=arrays):
+            with pytest.raises((ValueError, TypeError)) as error:
+                decode(model, arrays.__getitem__)
+            return str(error.value)
+
+        for owner, state in parts(manifest["model"]):
+            if not state or owner in seen:
+                continue
+            seen.add(owner)
+            for name in state.keys() - OPTIONAL:
+                kept = state.pop(name)
+                assert name in complaint(), (owner, name)
+                state[name] = {"type": "frozen", "estimator": None}
+                assert name in complaint(), (owner, name)
+                state[name] = kept
+            state["surplus"] = 1
+            assert "surplus" in complaint()
+            del state["surplus"]
+    assert {"CKNeighborsClassifier", "ColumnEncoder", "ProductMetric"} <= seen
+
+
+def test_a_name_stands_for_one_class():
+    classes = _classes()
+    for name, module in sys.modules.copy().items():
+        for value in vars(module).values() if name.startswith("ck_metric.") else ():
+            if isinstance(value, type) and declared_state(value):
+                assert classes[value.__name__] is value
+
+
+def test_output_and_routing_settings_survive(path):
+    with sklearn.config_context(enable_metadata_routing=True):
+        learner = ck.StandardizedEuclidean().set_output(transform="pandas")
+        voter = ck.CKNeighborsClassifier().set_score_request(sample_weight="w")
+        ck.save(make_pipeline(learner, voter), path)
+    assert b"_sklearn" not in path.read_bytes()
+    learner, voter = ck.load(path)
+    assert voter.get_metadata_routing().score.requests == {"sample_weight": "w"}
+    assert isinstance(learner.fit_transform(X), pd.DataFrame)
+
+
+def test_format_1_keeps_settings_attributes_and_metadata():
+    folder = FOLDER / "v1"
+    assert isinstance(ck.load(folder / "pipeline.ckm")[0].transform(X), pd.DataFrame)
+    assert ck.load(folder / "partial.ckm").note == "A user's own attribute"
+    metadata = load_with_metadata(folder / "cli.ckm")[1]
+    assert metadata["id"] == "id" and (metadata["medians"] == X.median()).all()
+
+
+def test_only_declared_and_whole_state_is_written(path):
+    learner = ck.StandardizedEuclidean().fit(X)
+    learner._cache = object()
+    ck.save(learner, path)
+    assert not hasattr(ck.load(path), "_cache")
+    del learner.metric_
+    with pytest.raises(ValueError, match="missing its part 'metric_'"):
+        ck.save(learner, path)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csr_array])
+def test_sparse_rows_are_stored_and_checked(kind):
+    matrix, arrays = kind(np.eye(3)), []
+    node = encode(matrix, lambda array: arrays.append(array) or len(arrays) - 1)
+    loaded = decode(node, arrays.__getitem__)
+    assert type(loaded) is kind and (loaded != matrix).nnz == 0
+    for at, wrong in [(1, [0, 1, 3]), (1, [0, -1, 2]), (2, [0, 9, 0, 0])]:
+        spoilt = [*arrays[:at], np.array(wrong), *arrays[at + 1 :]]
+        with pytest.raises(ValueError, match=r"indices|overlap"):
+            decode(node, spoilt.__getitem__)

@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import config_context
@@ -131,6 +132,9 @@ def encode(
         return {"type": "random_state", "items": each(value.get_state())}
     if type(getattr(value, "bit_generator", None)) is np.random.PCG64:
         return {"type": "generator", **named({"state": value.bit_generator.state})}
+    if type(value) is pd.DataFrame and value.dtypes.nunique() == 1:
+        parts = (value, value.index, value.columns)
+        return {"type": "frame", "items": each(part.to_numpy() for part in parts)}
     if type(value) is FrozenEstimator:
         return {"type": "frozen", **named({"estimator": value.estimator})}
     if type(value) is Pipeline:
@@ -303,6 +307,8 @@ def decode(node: Any, fetch: Callable[[int], NDArray[Any]], version: int = 2) ->
             bits = np.random.PCG64()
             bits.state = part("state")
             return np.random.Generator(bits)
+        case "frame":
+            return pd.DataFrame(*part("items"))
         case "frozen":
             return FrozenEstimator(part("estimator"))
         case "pipeline":

@@ -4,7 +4,8 @@
     python tests/fuzz/fuzz.py tables -max_total_time=120
     python tests/fuzz/fuzz.py models -max_total_time=120
 
-An input that fails is left in tests/fuzz/found, where pytest replays it.
+An input that fails is left in tests/fuzz/found, where pytest replays it. Without
+atheris, tests/test_fuzz.py runs the same targets on seeded mutations.
 """
 
 import os
@@ -20,27 +21,6 @@ IO = HERE.parents[1] / "ck_metric" / "io"
 LIMITS = ["-timeout=120", "-report_slow_units=120"]  # the first input compiles kernels
 
 
-def seeds(target):
-    import numpy as np
-    import pandas as pd
-    from targets import unpacked
-
-    if target == "models":
-        for path in sorted((HERE.parent / "fixtures" / "models").glob("*/*.ckm")):
-            yield unpacked(path.read_bytes())
-        return
-    frame = pd.DataFrame({"id": [1, 2, 3], "a": [1.5, 2, 3], "b": 4, "y": list("xyx")})
-    yield frame.to_csv().encode()
-    yield frame.to_csv(sep=" ", header=False).encode("utf-16")
-    yield "T;;\na;b;y\ncm;g;\n1.234,5;(2);é\n?;3 kg;b\nTotal;9;\n".encode("cp1252")
-    yield b"@relation r\n@attribute a real\n@attribute 'y' {x}\n@data\n1,'x'\n?,x\n"
-    yield frame.to_parquet()
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_excel(f"{folder}/t.xlsx")
-        np.savez(f"{folder}/t.npz", X=np.eye(2), y=["a", "b"], feature_names=["a", "b"])
-        yield from (unpacked(path.read_bytes()) for path in Path(folder).iterdir())
-
-
 def main(target, *options):
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -54,7 +34,7 @@ def main(target, *options):
             for name in names:
                 import_module(name)
         (scratch / "corpus").mkdir()
-        for number, seed in enumerate(seeds(target)):
+        for number, seed in enumerate(targets.seeds(target)):
             (scratch / "corpus" / str(number)).write_bytes(seed)
         found = f"-artifact_prefix={HERE}/found/{target}-"
         atheris.Setup(

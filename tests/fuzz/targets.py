@@ -3,10 +3,14 @@
 import contextlib
 import io
 import re
+import tempfile
 import warnings
 import zipfile
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import ck_metric as ck
 
@@ -36,8 +40,30 @@ def packed(data):
     return stream.getvalue()
 
 
+def seeds(target):
+    """Yield sound inputs, from which mutations start."""
+    if target == "models":
+        for path in sorted(
+            (Path(__file__).parents[1] / "fixtures" / "models").glob("*/*.ckm")
+        ):
+            yield unpacked(path.read_bytes())
+        return
+    frame = pd.DataFrame({"id": [1, 2, 3], "a": [1.5, 2, 3], "b": 4, "y": list("xyx")})
+    yield frame.to_csv().encode()
+    yield frame.to_csv(sep=" ", header=False).encode("utf-16")
+    yield "T;;\na;b;y\ncm;g;\n1.234,5;(2);é\n?;3 kg;b\nTotal;9;\n".encode("cp1252")
+    yield b"@relation r\n@attribute a real\n@attribute 'y' {x}\n@data\n1,'x'\n?,x\n"
+    if find_spec("pyarrow"):
+        yield frame.to_parquet()
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_excel(f"{folder}/t.xlsx")
+        np.savez(f"{folder}/t.npz", X=np.eye(2), y=["a", "b"], feature_names=["a", "b"])
+        yield from (unpacked(path.read_bytes()) for path in Path(folder).iterdir())
+
+
 def tables(data, path):
     path.write_bytes(packed(data))
+    accepted = False
     for options in ({"missing": "impute"}, {"label": False, "features": ["a", "b"]}):
         try:
             table = ck.read_table(path, **options)
@@ -50,6 +76,8 @@ def tables(data, path):
         assert table.X.size and np.isfinite(table.X.to_numpy()).all()
         assert table.X.columns.is_unique
         assert table.y is None or all(type(text) is str and text for text in table.y)
+        accepted = True
+    return accepted
 
 
 def models(data, path):
@@ -57,14 +85,16 @@ def models(data, path):
     try:
         model = ck.load(path)
     except ValueError:
-        return
+        return False
     # A forged model may fail in Python, but never index outside an array.
     for method in ("predict_proba", "transform", "kneighbors", "pairwise"):
         with contextlib.suppress(ValueError, TypeError, AttributeError, KeyError):
             getattr(model, method)(np.eye(4))
+    return True
 
 
 def run(target, data, path):
+    """Check one input, and tell whether it was accepted."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        {"tables": tables, "models": models}[target](data, path)
+        return {"tables": tables, "models": models}[target](data, path)
