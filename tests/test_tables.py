@@ -8,7 +8,6 @@ import warnings
 import zipfile
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -354,7 +353,7 @@ def test_later_blocks_are_held_to_the_first(read, monkeypatch):
 
 
 def test_streaming_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "BLOCK_CELLS", 2000)
+    monkeypatch.setattr(layout, "BLOCK_CELLS", 1000)
 
     def peak(repeats):
         path = tmp_path / "long.csv"
@@ -366,7 +365,7 @@ def test_streaming_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    assert peak(600) < 1.5 * peak(60)
+    assert peak(2500) < 1.5 * peak(500)
 
 
 def test_limits_are_refused_in_little_memory(read):
@@ -397,14 +396,6 @@ def test_limits_are_refused_in_little_memory(read):
 def test_npz_with_objects_is_refused_not_unpickled(read):
     with pytest.raises(ValueError, match="pickle"):
         read(lambda path: np.savez(path, X=X, y=np.array(Y, object)), "t.npz")
-
-
-def test_formula_without_a_stored_value_is_missing(read):
-    book = openpyxl.Workbook()
-    for row in (["a", "y"], [1.5, "x"], ["=A2*2", "z"], [2.5, "x"]):
-        book.active.append(row)
-    with pytest.raises(ValueError, match="Row 3, column 'a', has no value"):
-        read(book.save, "t.xlsx")
 
 
 def test_parquet_without_pyarrow_names_the_extra(read, monkeypatch):

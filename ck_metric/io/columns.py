@@ -25,6 +25,7 @@ from ck_metric.io.numbers import (
     as_texts,
     is_missing,
     is_number,
+    is_value,
     parse_number,
     plain_numbers,
     split_number,
@@ -90,6 +91,14 @@ _ID_WORDS = {"id", "uuid", "guid", "identifier"}
 _ID_ENDINGS = {"no", "nr", "number", "code", "key"}
 _ID_NAMES = {*"index idx row rowid rownames case serial name # unnamed".split()}
 _DATE_WORDS = {"date", "datetime", "timestamp", "dob", "datum"}
+_DATE_RANGES = (
+    (10_000, 73_050),  # days as a spreadsheet counts them, from 1927 to 2099
+    (1900_01, 2100_12),
+    (1900_01_01, 2100_12_31),
+    *((3e8 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9)),  # times since 1970
+)
+_FEW_LEVELS = 12  # a column with no more values than this may be a category
+_SLIPS = 0.05  # the share of a column's cells that may be mistakes in typing
 
 
 def _sample(cells: Cells) -> list[str]:
@@ -102,6 +111,10 @@ def find_unit(cells: Cells) -> str | None:
     """Return the unit, often `""`, of a numeric column; `None` for any other column."""
     if plain_numbers(cells) is not None:
         return ""
+    for mark in ".,":
+        values = plain_numbers(cells, mark, gaps=True)
+        if values is not None and np.isfinite(values).any():
+            return ""
     sample = _sample(cells)
     if sample and all(cell.strip().lower() in TRUTH for cell in sample):
         return YES_OR_NO
@@ -111,13 +124,18 @@ def find_unit(cells: Cells) -> str | None:
     return unit if count and 2 * count >= len(sample) else None
 
 
+def _filled(cells: Cells) -> NDArray[np.float64]:
+    """Return the numbers of a column that has only plain ones, or else none."""
+    values = plain_numbers(cells, gaps=True)
+    if values is None and (values := plain_numbers(cells, ",", gaps=True)) is None:
+        return np.empty(0)
+    return values[values == values]
+
+
 def _whole_numbers(cells: Cells) -> NDArray[np.float64] | None:
-    values = plain_numbers(cells)
-    if values is None:
-        values = plain_numbers(_sample(cells))
-    if values is None or not len(values) or (values != np.round(values)).any():
-        return None
-    return values if np.isfinite(values).all() else None
+    values = _filled(cells)
+    is_whole = len(values) and np.isfinite(values).all() and (values % 1 == 0).all()
+    return values if is_whole else None
 
 
 def _words(name: str) -> list[str]:
@@ -132,6 +150,20 @@ def _are_compact_dates(values: NDArray[np.float64]) -> bool:
     return bool(pd.to_datetime(days, format="%Y%m%d", errors="coerce").notna().all())
 
 # %% ../../nbs/internals/io/columns.ipynb #a4b303f9
+def _are_identifiers(name: str, values: NDArray[np.float64], first: bool) -> bool:
+    words, count = _words(name), len(np.unique(values))
+    distinct = count > 0.9 * len(values)
+    if not words:
+        return first and len(values) >= 20 and distinct and bool(values.min() > 999)
+    if words[-1] in _ID_WORDS:
+        return distinct or count > _FEW_LEVELS
+    if words[0] in _ID_WORDS or " ".join(words) in _ID_NAMES:
+        return distinct
+    # "Number" and "no" also end names of quantities. Serial numbers are long or rise.
+    rising = np.median(values) > 999 and (np.diff(values) > 0).all()
+    return words[-1] in _ID_ENDINGS and distinct and bool(rising or values.min() > 9999)
+
+
 def reason_to_leave_out(name: str, cells: Cells, first: bool) -> str | None:
     """Say what a column holds if that is no feature. `name` is `""` if it has none."""
     if find_unit(cells) is None:
@@ -140,33 +172,23 @@ def reason_to_leave_out(name: str, cells: Cells, first: bool) -> str | None:
             return f"no values in the first {len(cells):,} rows"
         return "dates" if _DATE.match(sample[0].strip()) else "text"
     words = _words(name)
-    if _DATE_WORDS.intersection(words):
-        return "dates"
+    if _DATE_WORDS.intersection(words) and len(days := _filled(cells)):
+        if any(low <= days.min() and days.max() <= high for low, high in _DATE_RANGES):
+            return "dates"
     values = _whole_numbers(cells)
     if values is None:
         return None
-    distinct = len(np.unique(values)) / len(values)
-    if words and (words[0] in _ID_WORDS or words[-1] in _ID_WORDS):
-        return "identifiers"
     if re.fullmatch(r"Unnamed: [\d.]+|__index_level_\d+__", name):
         return "row numbers"
-    if words and distinct > 0.9:
-        if " ".join(words) in _ID_NAMES or words[-1] in _ID_ENDINGS:
-            return "identifiers"
-    if len(values) >= (5 if first else 20) and (np.diff(values) == 1).all():
-        return "row numbers"
-    if (
-        first
-        and not name
-        and len(values) >= 20
-        and distinct > 0.9
-        and values.min() > 999
-    ):
+    if _are_identifiers(name, values, first):
         return "identifiers"
+    if len(values) >= (5 if first else 20) and (np.diff(values) == 1).all():
+        if values[0] in (0, 1) or not words or (first and values[0] > 2100):  # no years
+            return "row numbers"
     return "dates" if _are_compact_dates(values) else None
 
 
-def _doubt(cells: Cells) -> str | None:
+def _doubt(name: str, cells: Cells) -> str | None:
     values = _whole_numbers(cells)
     if values is None:
         return None
@@ -176,6 +198,8 @@ def _doubt(cells: Cells) -> str | None:
         return "times in seconds since 1970"
     if len(values) >= 20 and len(np.unique(values)) == len(values):
         return "identifiers, as no two are equal"
+    if _ID_WORDS.intersection(_words(name)[-1:]) and len(np.unique(values)) > 2:
+        return "identifiers that repeat (see --group)"
     padded = (re.match(r"\s*0[0-9]+\s*$", cell) for cell in as_texts(cells[:50]))
     return "codes, as they have leading zeros" if any(padded) else None
 
@@ -186,8 +210,12 @@ def choose_features(
     candidates: list[int],
     keep: set[int],
     note: Note,
+    raw: bool = False,
 ) -> list[int]:
-    """Return the candidates that are features, or in `keep`; note the rest."""
+    """Return the candidates that are features, or in `keep`; note the rest.
+
+    With `raw`, text and dates are features too.
+    """
     features, has_names = [], any(header.given)
     left_out: dict[str, list[str]] = defaultdict(list)
     doubtful: dict[str, list[str]] = defaultdict(list)
@@ -198,12 +226,20 @@ def choose_features(
         elif at == 0 and not given and has_names and _sample(cells):
             left_out["an unnamed index"].append(name)
         elif reason := reason_to_leave_out(given, cells, at == 0):
-            if given or _sample(cells):
+            if raw and reason in ("text", "dates"):
+                features.append(at)
+            elif given or _sample(cells):
+                if (
+                    raw
+                    and reason == "identifiers"
+                    and 2 * len(set(cells)) <= len(cells)
+                ):
+                    reason = "identifiers that repeat (see --group)"
                 left_out[reason].append(name)
         else:
             features.append(at)
             stray = not given and has_names
-            if doubt := "stray, having no name" if stray else _doubt(cells):
+            if doubt := "stray, having no name" if stray else _doubt(given, cells):
                 doubtful[doubt].append(name)
     for reason, names in left_out.items():
         numeric = reason != "text" and not reason.startswith("no values")
@@ -215,7 +251,38 @@ def choose_features(
         )
     return features
 
+# %% ../../nbs/internals/io/columns.ipynb #79ccecc0
+def is_text(name: str, cells: Cells, note: Note) -> bool:
+    """Tell whether a feature is to be read as text rather than as numbers."""
+    if len(_filled(cells)) or isinstance(cells, np.ndarray):
+        return False
+    unit, counts = find_unit(cells), Counter(_sample(cells))
+    parts = {cell: split_number(cell) for cell in counts}
+    odd = [cell for cell, part in parts.items() if not part or part[3] != (unit or "")]
+    if unit == YES_OR_NO or len(odd) == len(counts):
+        return True
+    if not odd:
+        few = len(counts) <= min(_FEW_LEVELS, counts.total() / 3)
+        return few and (unit or "").isalpha()  # "36 months" and "60 months"
+    if len(counts) <= _FEW_LEVELS and min(counts[cell] for cell in odd) > 1:
+        return True
+    slips = sum(counts[cell] for cell in odd if not is_value(cell))
+    if not slips or (unit is not None and slips <= max(1, _SLIPS * counts.total())):
+        return False
+    if unit is not None and len(counts) > _FEW_LEVELS:
+        note(f"Read {shown(name)} as text, since it has cells such as {shown(odd[0])}.")
+    return True
+
 # %% ../../nbs/internals/io/columns.ipynb #371c6673
+def are_measurements(values: NDArray[np.float64], n_classes: int, n_rows: int) -> bool:
+    """Tell whether labels, whose distinct numbers are `values`, cannot be classes."""
+    fractions = 2 * np.count_nonzero(values != np.round(values)) > len(values)
+    return bool(
+        (n_rows >= 10 and n_classes > 0.9 * n_rows)
+        or (fractions and n_classes > min(20, max(2, n_rows / 2)))
+    )
+
+
 def _respellings(labels: "pd.Series[Any]") -> list[str]:
     groups: dict[str | float, dict[str, int]] = defaultdict(dict)
     for text, count in Counter(labels).items():
@@ -240,12 +307,7 @@ def check_classes(labels: "pd.Series[Any]") -> None:
             f"The label column {name} has 1 class, {listed(classes)}; learning needs 2 "
             f"or more. {advice}"
         )
-    values = plain_numbers(classes)
-    values = plain_numbers(classes, ",") if values is None else values
-    fractions = values is not None and (values != np.round(values)).mean() > 0.5
-    if (len(labels) >= 10 and len(classes) > 0.9 * len(labels)) or (
-        fractions and len(classes) > min(20, max(2, len(labels) / 2))
-    ):
+    if are_measurements(_filled(classes), len(classes), len(labels)):
         raise ValueError(
             f"The label column {name} has {len(classes):,} different values in "
             f"{len(labels):,} rows, like measurements or names, not classes. {advice}"
@@ -264,6 +326,7 @@ def match_features(
     candidates: list[int],
     wanted: Sequence[str],
     note: Note,
+    raw: bool = False,
 ) -> list[int]:
     """Return the positions of the `wanted` features, in their order."""
 
@@ -286,14 +349,16 @@ def match_features(
             f"It lacks {len(absent)} of the model's columns: {listed(absent)}."
         )
     if len(candidates) > len(wanted):
-        usable = choose_features(header, columns, candidates, set(), lambda _: None)
+        usable = choose_features(
+            header, columns, candidates, set(), lambda _: None, raw
+        )
         fits = complete and len(usable) > len(wanted) and set(matched) <= set(usable)
         candidates = matched if fits else usable
     if len(candidates) != len(wanted):
         raise ValueError(
             f"The model has {len(wanted)} features and the file {len(candidates)} "
-            "numeric columns, with no names to match them by. Add a header, or leave "
-            "columns out with --ignore."
+            f"{'' if raw else 'numeric '}columns, with no names to match them by. Add "
+            "a header, or leave columns out with --ignore."
         )
     names = [header.names[at] for at in candidates]
     note(f"With no names to match, the features were taken in order: {listed(names)}.")

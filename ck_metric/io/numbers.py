@@ -11,6 +11,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -44,6 +47,37 @@ def is_missing(cell: str) -> bool:
     """Tell whether a feature's cell says that it has no value."""
     return cell.strip().lower() in MISSING
 
+# %% ../../nbs/internals/io/numbers.ipynb #3dc0d52c
+GAP_SPELLINGS = frozenset(
+    {spell(gap) for gap in MISSING for spell in (str, str.upper, str.title)} | {"NaN"}
+)
+
+
+class Formula(str):
+    """A workbook's formula whose value was never stored."""
+
+    __slots__ = ()
+
+
+class TextColumn(tuple[str, ...]):
+    """Cells that remember their numbers, which many questions about a column need."""
+
+    @cached_property
+    def converted(self) -> dict[str, Any]:
+        """The conversion under each decimal mark that was tried."""
+        return {}
+
+
+def as_cell(value: Any) -> str:
+    """Spell a value of a typed format."""
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    if isinstance(value, datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return StoredNumber(value if value == value else "")
+    return "" if value is None else str(value)
+
 # %% ../../nbs/internals/io/numbers.ipynb #52448d4e
 _PARTS = re.compile(
     r"(?P<sign>[+-]?) ?(?P<currency>[$€£¥₹]?) ?(?P<inner>[+-]?)"
@@ -51,6 +85,7 @@ _PARTS = re.compile(
     r"(?P<exponent>[eE][+-]?[0-9]+)?(?P<minus>-?)"
     r" ?(?P<unit>(?:[^\W\d_]|[%‰°/$€£¥₹]){1,8}[²³]?)?"
 )
+_USUAL = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _PLAIN = {0x2212: "-", 0x2013: "-", 0xA0: " ", 0x2009: " ", 0x202F: " "} | {
     wide: unicodedata.normalize("NFKC", chr(wide)) for wide in range(0xFF01, 0xFF5F)
 }
@@ -76,6 +111,8 @@ def split_number(cell: str) -> tuple[str, str, str, str] | None:
 
 def is_number(cell: str) -> bool:
     """Tell whether a cell is a bare number under either decimal mark."""
+    if _USUAL.fullmatch(cell):
+        return True
     parts = split_number(cell)
     return bool(
         parts and not parts[3] and any(p.fullmatch(parts[1]) for p in _GROUPED.values())
@@ -95,27 +132,63 @@ def parse_number(cell: str, decimal: str = ".", unit: str = "") -> float:
     digits = re.sub(f"[^0-9{decimal}]", "", digits).replace(",", ".")
     return float(sign + digits + exponent)
 
+# %% ../../nbs/internals/io/numbers.ipynb #c64e820a
+_CENSORED = re.compile(
+    r"(?i)[<>≤≥~≈]=? ?([-+]?[.,]?\d[\d.,e+-]*|lo[dq]|dl)|[-+]?(inf(inity)?|∞)"
+    r"|n\.?d\.?|b[dq]l|bloq|lo[dq]|trace"
+)
+
+
+def is_value(cell: str) -> bool:
+    """Tell whether a cell is a number, or stands in for one that is not known."""
+    return (
+        is_number(cell)
+        or isinstance(cell, Formula)
+        or bool(_CENSORED.fullmatch(cell.strip()))
+    )
+
 # %% ../../nbs/internals/io/numbers.ipynb #828c8411
-def plain_numbers(cells: Cells, decimal: str = ".") -> NDArray[np.float64] | None:
-    """Convert a column that needs no interpretation; `None` for any other."""
-    if isinstance(cells, np.ndarray):
-        return cells.astype(np.float64)
+def _convert(cells: Sequence[str], decimal: str) -> tuple[Any, bool]:
+    """Return a column's numbers or `None`, and whether it has gaps."""
     text = "".join(cells)
     if "_" in text or (decimal == "," and "." in text):
-        return None
+        return None, False
     if decimal == ",":
         cells = [cell.replace(",", ".") for cell in cells]
-    try:
-        return np.array(cells, dtype=np.float64)
-    except ValueError:
-        return None
+    values: list[float] = []
+    rest, has_gaps = iter(cells), False
+    while len(values) < len(cells):
+        try:
+            values.extend(map(float, rest))  # keeps what came before a failure
+        except ValueError:
+            if not is_missing(cells[len(values)]):
+                return None, False
+            values.append(math.nan)
+            has_gaps = True
+    return np.array(values), has_gaps
+
+
+def plain_numbers(
+    cells: Cells, decimal: str = ".", gaps: bool = False
+) -> NDArray[np.float64] | None:
+    """Convert a column that needs no interpretation; `None` for any other.
+
+    With `gaps`, a cell that says it has no value becomes NaN.
+    """
+    if isinstance(cells, np.ndarray):
+        return cells.astype(np.float64, copy=False)
+    known = cells.converted if isinstance(cells, TextColumn) else {}
+    if decimal not in known:
+        known[decimal] = _convert(cells, decimal)
+    values, has_gaps = known[decimal]
+    return values if gaps or not has_gaps else None
 
 
 def parse_column(
     cells: Cells, decimal: str = ".", unit: str = ""
 ) -> NDArray[np.float64]:
     """Apply `parse_number` to a column."""
-    values = None if unit else plain_numbers(cells, decimal)
+    values = None if unit else plain_numbers(cells, decimal, gaps=True)
     if values is None:
         values = np.array([parse_number(c, decimal, unit) for c in as_texts(cells)])
     return values
@@ -127,6 +200,14 @@ def find_decimal_mark(columns: Sequence[Cells], point_is_usual: bool) -> str | N
     for cells in columns:
         if isinstance(cells, np.ndarray) or not re.search("[.,]", "".join(cells)):
             continue
+        if (
+            point_is_usual
+            and "," not in "".join(cells)
+            and plain_numbers(cells, gaps=True) is not None
+        ):
+            cells = list(
+                islice((c for c in cells if "." in c and c not in GAP_SPELLINGS), 20)
+            )
         for cell in cells:
             parts = None if isinstance(cell, StoredNumber) else split_number(cell)
             if parts is None or not (written := re.search("[.,]", parts[1])):

@@ -16,29 +16,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ck_metric.io.columns import (
-    Header,
-    choose_features,
-    clean_text,
-    find_unit,
-    listed,
-    match_features,
-)
+from .columns import listed
 from .formats import open_grid
-from .layout import LABEL_NAMES, CellBlock, Grid
-from ck_metric.io.numbers import (
-    YES_OR_NO,
-    Cells,
-    as_texts,
-    find_decimal_mark,
-    is_missing,
-    parse_column,
-    parse_number,
-    split_number,
-)
-from .text import Note, shown
+from .reader import Column, Columns, Reader, Request
 
 # %% ../../nbs/internals/io/tables.ipynb #4c62cf31
 class TableWarning(UserWarning):
@@ -51,161 +32,75 @@ class Table:
 
     Attributes
     ----------
-    X : DataFrame of float64
-        The features. Its index counts the file's data rows from 1.
+    X : DataFrame
+        The features: float64, unless read with `raw`.
+        Its index counts the file's data rows from 1.
     y, ids : Series of str, or None
         The labels and the identifiers, as the text that the file has.
+    groups, weights : Series or None
+        The columns of those options: text, and float64.
+    y_numbers : Series of float64, or None
+        With `raw`, the labels as numbers if most are: NaN for a gap, inf for text.
+    left_out : tuple of str
+        The file's columns that are not in `X`.
     """
 
     X: pd.DataFrame
     y: "pd.Series[Any] | None"
     ids: "pd.Series[Any] | None"
+    groups: "pd.Series[Any] | None" = None
+    weights: "pd.Series[Any] | None" = None
+    y_numbers: "pd.Series[Any] | None" = None
+    left_out: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.X, self.y))
 
-# %% ../../nbs/internals/io/tables.ipynb #369d6f3e
-_Column = str | int
-_Columns = _Column | Sequence[_Column]
+# %% ../../nbs/internals/io/tables.ipynb #b4af65c1
+def _by_row(table: Table) -> dict[str, Any]:
+    return {key: part for key, part in vars(table).items() if hasattr(part, "loc")}
 
 
-class _Reader:
-    def __init__(
-        self,
-        grid: Grid,
-        first: CellBlock,
-        note: Note,
-        label: _Column | bool,
-        id: _Column | None,
-        features: Sequence[str] | None,
-        ignore: _Columns,
-        keep: _Columns,
-    ) -> None:
-        self.grid, self.rows = grid, 0
-        self.header = header = Header(grid.names or [""] * len(first.columns))
-        if grid.names is None and features is None:
-            note("It has no header; columns are named column_1, column_2 and so on.")
-        self.id = None if id is None else header.position(id)
-        taken, kept = {self.id, *self._positions(ignore)}, self._positions(keep)
-        free = [at for at in range(len(header.names)) if at not in taken]
-        self.label = None if isinstance(label, bool) else header.position(label)
-        if label is True and free:
-            self.label = free[-1]
-        free = [at for at in free if at != self.label]
-        if features is None:
-            self.features = choose_features(header, first.columns, free, kept, note)
-            features = [header.names[at] for at in self.features]
-        else:
-            self.features = match_features(header, first.columns, free, features, note)
-        self.names = list(features)
-        if not self.names:
-            raise ValueError(
-                f"It has no numeric column to use as a feature: {listed(header.names)}."
-                " If those are not its columns, see --delimiter."
-            )
-        for at in self.features:
-            header.find(header.names[at])  # refuses a name that two columns have
-        if label is True and header.names[self.label or 0].lower() not in LABEL_NAMES:
-            for at in free:
-                if header.names[at].lower() == "label":
-                    raise ValueError(
-                        f"Column {at + 1} is named {shown(header.names[at])} but is "
-                        "not the last. Name the column of classes with --label."
-                    )
-                if header.names[at].lower() in ("class", "target"):
-                    note(
-                        f"The label is the last column, not {shown(header.names[at])}; "
-                        "--label names another."
-                    )
-        self.units = [find_unit(first.columns[at]) or "" for at in self.features]
-        for name, unit in zip(self.names, self.units, strict=True):
-            if unit not in ("", YES_OR_NO):
-                note(f"Read {shown(name)} as numbers, in the unit {shown(unit)}.")
-
-    def _positions(self, columns: _Columns) -> set[int]:
-        several = [columns] if isinstance(columns, str | int) else columns
-        return {self.header.position(column) for column in several}
-
-    def _cell(self, block: CellBlock, row: int, at: int) -> tuple[str, str]:
-        place = f"{self.grid.place.title()} {block.lines[row]}"
-        cell = as_texts(block.columns[at][row : row + 1])[0].strip()
-        return f"{place}, column {shown(self.header.names[at])},", cell
-
-    def _texts(self, block: CellBlock, at: int | None, index: Any) -> Any:
-        if at is None:
-            return None
-        texts = [clean_text(cell) for cell in as_texts(block.columns[at])]
-        return pd.Series(texts, index, dtype=object, name=self.header.names[at])
-
-    def _numbers(
-        self, block: CellBlock, decimal: str, gaps: bool
-    ) -> NDArray[np.float64]:
-        X = np.empty((len(block.lines), len(self.features)))
-        for to, (at, unit) in enumerate(zip(self.features, self.units, strict=True)):
-            X[:, to] = parse_column(block.columns[at], decimal, unit)
-        wrong = np.isinf(X) if gaps else ~np.isfinite(X)
-        if not wrong.any():
-            return X
-        row, to = divmod(int(wrong.argmax()), X.shape[1])
-        place, cell = self._cell(block, row, self.features[to])
-        if is_missing(cell):
-            raise ValueError(
-                f"{place} has no value{f' ({shown(cell)})' if cell else ''}. Pass "
-                "--missing impute to fill such cells, or --missing drop to skip rows."
-            )
-        cause, parts = "is not a finite number", split_number(cell)
-        if parts and parts[3] != self.units[to]:
-            cause = "is not in the same unit as the rest of the column"
-        elif np.isfinite(parse_number(cell, ".,"[decimal == "."], self.units[to])):
-            cause = f"does not fit the file's decimal mark {decimal!r} (see --decimal)"
-        raise ValueError(
-            f"{place} has {shown(cell)}, which {cause}. Correct it, or leave the "
-            "column out with --ignore."
-        )
-
-    def feature_cells(self, block: CellBlock) -> list[Cells]:
-        return [block.columns[at] for at in self.features]
-
-    def convert(self, block: CellBlock, decimal: str, missing: str) -> Table:
-        index = pd.RangeIndex(self.rows + 1, self.rows + len(block.lines) + 1)
-        self.rows += len(index)
-        X = self._numbers(block, decimal, gaps=missing != "error")
-        y = self._texts(block, self.label, index)
-        if self.label is not None and missing == "error" and (y == "").any():
-            place, _ = self._cell(block, int((y == "").argmax()), self.label)
-            raise ValueError(
-                f"{place} has no label. Pass --missing drop to skip such rows, or "
-                "--label if the labels are in another column."
-            )
-        frame = pd.DataFrame(X, index, self.names, copy=False)
-        return Table(frame, y, self._texts(block, self.id, index))
+def only_rows(table: Table, kept: Any) -> Table:
+    """Keep the rows that a boolean array marks."""
+    parts = {key: part[kept] for key, part in _by_row(table).items()}
+    return replace(table, **parts)
 
 
 def _without_gaps(table: Table, drop: bool, counts: Counter[str]) -> Table:
-    X, y, ids = table.X, table.y, table.ids
-    kept = np.ones(len(X), bool) if y is None else (y != "").to_numpy()
+    X, y = table
+    kept = np.ones(len(X), bool) if y is None else y.to_numpy() != ""
     counts["without a label"] += int((~kept).sum())
     if drop:
-        gaps = kept & np.isnan(X.to_numpy()).any(axis=1)
+        gaps = kept & np.isnan(X.select_dtypes(float).to_numpy()).any(axis=1)
         counts["with missing values"] += int(gaps.sum())
         kept = kept & ~gaps
-    if kept.all():
-        return table
-    return Table(
-        X[kept], y if y is None else y[kept], ids if ids is None else ids[kept]
-    )
+    return table if kept.all() else only_rows(table, kept)
 
-# %% ../../nbs/internals/io/tables.ipynb #7e3e4a07
+
+def _joined(tables: list[Table]) -> Table:
+    first = tables[0]
+    parts = {key: pd.concat([vars(t)[key] for t in tables]) for key in _by_row(first)}
+    for name in first.X.select_dtypes("category"):  # blocks may differ in their levels
+        parts["X"][name] = parts["X"][name].astype("category")
+    return replace(first, **parts)
+
+# %% ../../nbs/internals/io/tables.ipynb #369d6f3e
 def stream_table(
     path: str | os.PathLike[str],
     *,
-    label: _Column | bool = True,
-    id: _Column | None = None,
+    label: Column | bool = True,
+    id: Column | None = None,
     features: Sequence[str] | None = None,
-    ignore: _Columns = (),
-    keep: _Columns = (),
+    ignore: Columns = (),
+    keep: Columns = (),
     missing: str = "error",
     decimal: str | None = None,
+    raw: bool = False,
+    types: Sequence[str] | None = None,
+    group: Column | None = None,
+    weight: Column | None = None,
+    require_label: bool = False,
     **file_options: Any,
 ) -> Iterator[Table]:
     """Read a file a block at a time, in constant memory.
@@ -218,6 +113,21 @@ def stream_table(
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is '.' or ','; got {decimal!r}.")
     source = "standard input" if path == "-" else os.fspath(path)
+    request = Request(
+        label,
+        id,
+        features,
+        ignore,
+        keep,
+        missing,
+        decimal,
+        raw,
+        types,
+        group,
+        weight,
+        require_label,
+    )
+    wanted = () if features is None else features
     told: set[str] = set()
     dropped: Counter[str] = Counter()
 
@@ -227,14 +137,13 @@ def stream_table(
             warnings.warn(f"{source}: {text}", TableWarning, stacklevel=2)
 
     try:
-        with open_grid(path, note, **file_options) as grid:
+        with open_grid(path, note, wanted=wanted, **file_options) as grid:
             if (first := next(grid.blocks, None)) is None:
                 raise ValueError("It has no rows of data.")
-            reader = _Reader(grid, first, note, label, id, features, ignore, keep)
+            reader = Reader(grid, first, note, request)
+            left_out = reader.left_out()
             for block in chain([first], grid.blocks):
-                cells = reader.feature_cells(block)
-                decimal = decimal or find_decimal_mark(cells, grid.point_is_usual)
-                table = reader.convert(block, decimal or ".", missing)
+                table = Table(**reader.convert(block), left_out=left_out)
                 table = _without_gaps(table, missing == "drop", dropped)
                 if len(table.X):
                     yield table
@@ -259,10 +168,12 @@ def read_table(
     Parameters
     ----------
     path : path
-        Delimited text (gzipped or not), xlsx, Parquet, ARFF, npz or npy.
+        Delimited text (gzipped or not), xlsx, ARFF, libsvm, npz, npy, or Parquet as a
+        file or a folder of parts.
     missing : {"error", "impute", "drop", "keep"}
-        For a feature with no value: refuse the file, fill in the column's median, skip
-        the row, or leave NaN. All but `"error"` skip rows without a label.
+        For a numeric feature with no value: refuse the file, fill in the column's
+        median, skip the row, or leave NaN. All but `"error"` skip rows without a
+        label, unless `require_label` is set.
     label : column or bool, default True
         The labels: `True` is the last column, and `False` reads none.
     id : column, optional
@@ -273,6 +184,13 @@ def read_table(
         Columns to leave out; numeric columns to use though they look like identifiers.
     header, delimiter, decimal, encoding, sheet : optional
         Each is detected unless given.
+    raw : bool, default False
+        Keep categories, dates and other text as features, as `pandas.read_csv` gives
+        them. This package's estimators take such a table, gaps included.
+    types : list of {"number", "category", "date", "unused"}, optional
+        What each of `features` holds. An absent category counts as gaps.
+    group, weight : column, optional
+        The column that says which rows belong together, and that of their weights.
 
     Returns
     -------
@@ -281,16 +199,14 @@ def read_table(
     if missing not in ("error", "impute", "drop", "keep"):
         raise ValueError(f"missing is error, impute, drop or keep; got {missing!r}.")
     gaps = "keep" if missing == "impute" else missing
-    parts = list(stream_table(path, missing=gaps, **options))
-
-    def joined(pieces: list[Any]) -> Any:
-        return None if pieces[0] is None else pd.concat(pieces)
-
-    table = Table(*(joined([vars(p)[key] for p in parts]) for key in ("X", "y", "ids")))
-    if missing == "impute" and (count := int(table.X.isna().to_numpy().sum())):
-        if empty := list(table.X.columns[table.X.isna().all()]):
+    table = _joined(list(stream_table(path, missing=gaps, **options)))
+    if missing != "impute":
+        return table
+    numbers = table.X.select_dtypes(float)
+    if count := int(numbers.isna().to_numpy().sum()):
+        if empty := list(numbers.columns[numbers.isna().all()]):
             raise ValueError(f"{path}: No values to impute from in {listed(empty)}.")
         message = f"{path}: Missing cells filled with their column's median: {count:,}."
         warnings.warn(message, TableWarning, stacklevel=2)
-        table = replace(table, X=table.X.fillna(table.X.median()))
+        table = replace(table, X=table.X.fillna(numbers.median()))
     return table

@@ -70,19 +70,21 @@ def _decode(
     yield decoder.decode(b"", final=True)
 
 
-def decode_lines(
+def decode_pieces(
     stream: io.BufferedReader, encoding: str | None, note: Note
 ) -> Iterator[str]:
-    """Yield the lines of a text file, each ending in a plain newline or in nothing."""
+    """Yield the text of a file in pieces of whole lines, with plain newlines."""
     newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
     try:
         for text in _decode(stream, encoding, note):
             for mark in "\ufeff\0\x1a":  # of joined files; padding; the end in DOS
                 text = text.replace(mark, "")
-            *lines, rest = (rest + newlines.decode(text, final=not text)).split("\n")
+            text = rest + newlines.decode(text, final=not text)
+            end = text.rfind("\n") + 1
+            rest = text[end:]
             if len(rest) > MAX_ROW_CHARACTERS:
                 raise ValueError(f"A line has over {MAX_ROW_CHARACTERS:,} characters.")
-            yield from [line + "\n" for line in lines]
+            yield text[:end]
     except LookupError:
         raise ValueError(f"There is no text encoding named {encoding!r}.") from None
     except UnicodeError:
@@ -90,7 +92,19 @@ def decode_lines(
             f"It is not a table, or not {encoding or 'UTF or Windows-1252'} text. Name "
             "its encoding with --encoding, or save it as UTF-8."
         ) from None
-    yield from filter(None, [rest])
+    yield rest
+
+
+def lines_of(pieces: Iterable[str]) -> Iterator[str]:
+    """Cut pieces of text at their newlines, which are kept."""
+    return chain.from_iterable(map(io.StringIO, pieces))
+
+# %% ../../nbs/internals/io/text.ipynb #d96ab41b
+def decode_lines(
+    stream: io.BufferedReader, encoding: str | None, note: Note
+) -> Iterator[str]:
+    """Yield the lines of a text file, each ending in a plain newline or in nothing."""
+    return lines_of(decode_pieces(stream, encoding, note))
 
 # %% ../../nbs/internals/io/text.ipynb #4dbc92ec
 def split_rows(
@@ -162,6 +176,17 @@ def delimited_rows(
     head: list[str], rest: Iterator[str], delimiter: str | None
 ) -> tuple[Iterator[Row], str]:
     """Return the rows of delimited text, and its delimiter."""
+    head, delimiter = settle_delimiter(head, delimiter)
+    return without_fences(split_rows(chain(head, rest), delimiter)), delimiter
+
+# %% ../../nbs/internals/io/text.ipynb #d3901abe
+def without_fences(rows: Iterable[Row]) -> Iterator[Row]:
+    """Skip the lines of backticks round a table that was pasted from Markdown."""
+    return (row for row in rows if len(row[1]) != 1 or not row[1][0].startswith("```"))
+
+
+def settle_delimiter(head: list[str], delimiter: str | None) -> tuple[list[str], str]:
+    """Return the first lines of a table, without Excel's hint, and its delimiter."""
     if re.search("[\x01-\x08\x0e-\x19]", "".join(head)[:1024]):
         raise ValueError(
             "It is not a table. Delimited text, xlsx, Parquet, ARFF and npz are read."
@@ -174,8 +199,7 @@ def delimited_rows(
     delimiter = delimiter or find_delimiter(head)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise ValueError(f"A delimiter is one character, tab or space: {delimiter!r}.")
-    lines = ("\n" if line.startswith("```") else line for line in chain(head, rest))
-    return split_rows(lines, delimiter), delimiter
+    return head, delimiter
 
 # %% ../../nbs/internals/io/text.ipynb #8193f355
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -185,7 +209,7 @@ _ARFF_WORD = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+|(?<=,)(?=\s*,)")
 def _respelled(line: str) -> str:
     words = [word for word in _ARFF_WORD.findall(line) if word[:1] != "%"]
     match words:
-        case ["{", *pairs, "}"]:
+        case ["{", *pairs, "}"] if len(pairs) % 2 == 0:
             return (
                 "{"
                 + ",".join(map(" ".join, zip(pairs[::2], pairs[1::2], strict=True)))
@@ -194,8 +218,10 @@ def _respelled(line: str) -> str:
         case [keyword, name, *kind] if keyword.lower() == "@attribute":
             levels = "{" + ",".join(kind[1:-1]) + "}"
             return f"{keyword} {name} {levels if '{' in kind else 'string'}"
-        case [keyword, *_] if keyword.lower() == "@relation":
+        case [keyword, *_] if keyword.lower().startswith("@relation"):
             return "@relation table"
+        case [keyword, *_] if keyword.lower().startswith("@attribute"):
+            return "@attribute ?"  # which is refused as malformed
     return ",".join(words)
 
 
@@ -216,8 +242,9 @@ def read_arff(lines: Iterable[str]) -> tuple[dict[str, Any], Iterator[Row]]:
             yield from (
                 (number, [cell or "" for cell in row]) for row in content["data"]
             )
-        except arff.ArffException as error:
-            cause = re.split(",? (?:at|in) line", error.message)[0]
+        except (arff.ArffException, csv.Error, IndexError, ValueError) as error:
+            said = getattr(error, "message", None) or str(error).rstrip(".")
+            cause = re.split(",? (?:at|in) line", said)[0][:200]
             raise ValueError(f"Line {number} is not valid ARFF: {cause}.") from None
 
     rows = parts()
