@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn import config_context
 from sklearn.exceptions import NotFittedError
-from sklearn.neighbors import NearestNeighbors
+from sklearn.neighbors import KDTree, NearestNeighbors
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ck_metric.geometry.metric import CayleyKleinMetric
@@ -98,7 +99,49 @@ def test_forms_of_input_and_pickling(form):
     expected = CKNeighbors(curved(2)).fit(ROWS).kneighbors(QUERIES)
     fitted = CKNeighbors(curved(2), n_jobs=2).fit(form(ROWS))
     result = pickle.loads(pickle.dumps(fitted)).kneighbors(form(QUERIES))
-    np.testing.assert_array_equal(result, expected)
+    np.testing.assert_allclose(result, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"algorithm": "kd_tree", "leaf_size": 5},
+        {"algorithm": "ball_tree", "metric": "minkowski", "p": 2.0, "n_jobs": -1},
+        {"algorithm": "brute", "metric": "l2", "p": 1},
+        {"metric": "minkowski", "metric_params": {"w": np.arange(1.0, 5)}},
+        {"metric": "seuclidean", "metric_params": {"V": np.arange(1.0, 5)}},
+        {"metric": "mahalanobis", "metric_params": {"VI": A @ A.T}},
+        {"metric": "mahalanobis", "metric_params": {"V": A @ A.T}},
+        {"n_neighbors": None, "radius": None},
+    ],
+)
+def test_settings_mean_what_they_do_in_scikit_learn(settings):
+    ours, theirs = (
+        kind(**settings).fit(ROWS.tolist()).kneighbors(QUERIES.tolist(), np.int64(3))
+        for kind in (CKNeighbors, NearestNeighbors)
+    )
+    np.testing.assert_allclose(ours, theirs)
+
+
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_a_radius_for_each_query_and_the_kind_of_graph(interface):
+    with config_context(sparse_interface=interface):
+        ours, theirs = (
+            kind(n_jobs=1).fit(ROWS).radius_neighbors_graph(QUERIES, QUERIES[:, 0] ** 2)
+            for kind in (CKNeighbors, NearestNeighbors)
+        )
+    assert type(ours) is type(theirs) and ours.nnz > 0 == (ours != theirs).nnz
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("name", METRICS)
+def test_a_returned_distance_as_radius_includes_its_row(name, dtype):
+    queries = QUERIES.astype(dtype)
+    neighbors = CKNeighbors(METRICS[name], 4).fit(ROWS.astype(dtype))
+    distances, found = neighbors.kneighbors(queries)
+    for query, radius, rows in zip(queries, distances[:, -1], found, strict=True):
+        (lengths,), (inside,) = neighbors.radius_neighbors(query[None], radius)
+        assert inside.tolist() == sorted(rows) and lengths.max() <= radius
 
 
 def test_float32_in_float32_out():
@@ -115,8 +158,17 @@ def test_a_second_fit_replaces_the_first():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: CKNeighbors("cosine").fit(ROWS), "metric_"),
-        (lambda: CKNeighbors(algorithm="kd_tree").fit(ROWS), "algorithm"),
+        (lambda: CKNeighbors("cosine").fit(ROWS), "cosine.*metric_"),
+        (lambda: CKNeighbors("precomputed").fit(ROWS), "precomputed"),
+        (lambda: CKNeighbors(cdist).fit(ROWS), "cdist.*not supported"),
+        (lambda: CKNeighbors(p=1).fit(ROWS), "p=1"),
+        (lambda: CKNeighbors("minkowski", metric_params={"p": 3}).fit(ROWS), "p=3"),
+        (lambda: CKNeighbors("mahalanobis").fit(ROWS), "VI or V"),
+        (lambda: CKNeighbors(curved(1), metric_params={"w": 1}).fit(ROWS), "nothing"),
+        (lambda: CKNeighbors().fit(NearestNeighbors().fit(ROWS)), "NearestNeighbors"),
+        (lambda: CKNeighbors().fit(KDTree(ROWS)), "KDTree"),
+        (lambda: CKNeighbors().fit(ROWS).radius_neighbors(radius=[1, 2]), "each query"),
+        (lambda: CKNeighbors(algorithm="octree").fit(ROWS), "algorithm"),
         (lambda: CKNeighbors(curved(1)).fit(ROWS[:, :3]), "expects 4"),
         (lambda: CKNeighbors(curved(-9)).fit(ROWS), "boundary"),
         (lambda: CKNeighbors().fit(ROWS[:5]).kneighbors(), "n_samples_fit = 5"),

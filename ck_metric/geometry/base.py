@@ -9,10 +9,12 @@ __all__ = ['frozen_array', 'Metric']
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.utils import check_array
 
 from .._jit import Floats
 from .._threads import open_workers
@@ -49,7 +51,29 @@ def _fill(
     return out
 
 # %% ../../nbs/internals/geometry/base.ipynb #45976815
-def _as_indices(indices: ArrayLike, name: str, length: int) -> Indices:
+def as_rows_or_csr(X: Any, name: str = "X") -> Any:
+    """Do as `as_rows`, but give sparse rows as a finite float64 CSR array."""
+    if not sparse.issparse(X):
+        return as_rows(X, name)
+    rows = check_array(X, "csr", dtype=np.float64, ensure_all_finite=False)
+    rows = sparse.csr_array(rows, copy=not rows.has_canonical_format)
+    rows.sum_duplicates()
+    if not (finite := np.isfinite(rows.data)).all():
+        at = finite.argmin()
+        raise ValueError(
+            f"{name} contains {'NaN' if np.isnan(rows.data[at]) else 'infinity'} in "
+            f"column {rows.indices[at]}, first at row {rows.tocoo().row[at]} "
+            "(counting from 0). Impute or drop such values."
+        )
+    return rows
+
+
+def rows_at(rows: Any, index: Indices) -> Any:
+    """Pick rows, dense or sparse, in the fastest way that each kind has."""
+    return rows.take(index, axis=0) if isinstance(rows, np.ndarray) else rows[index]
+
+
+def as_indices(indices: ArrayLike, name: str, length: int) -> Indices:
     """Check row numbers before compiled code, which would not, reads them."""
     values = np.asarray(indices)
     if values.size and values.dtype.kind not in "iu":
@@ -59,7 +83,7 @@ def _as_indices(indices: ArrayLike, name: str, length: int) -> Indices:
         raise IndexError(f"{name} holds {wrong}, but there are only {length} rows.")
     return values.astype(np.intp, copy=False)
 
-
+# %% ../../nbs/internals/geometry/base.ipynb #01aee0d5
 def frozen_array(values: ArrayLike, name: str, length: int | None = None) -> Floats:
     """Make a checked, read-only copy of a matrix, or of a vector of some `length`."""
     if length is None:
@@ -71,8 +95,9 @@ def frozen_array(values: ArrayLike, name: str, length: int | None = None) -> Flo
     array.flags.writeable = False
     return array
 
-# %% ../../nbs/internals/geometry/base.ipynb #01aee0d5
+# %% ../../nbs/internals/geometry/base.ipynb #69ef657a
 BATCH_NUMBERS = 2**16  # the steps between pairs are taken in batches that fit the cache
+_DENSE_NUMBERS = 2**22  # 32 MB: how much of a sparse matrix is made dense at a time
 
 
 def euclidean_between(left: Floats, right: Floats, i: Indices, j: Indices) -> Floats:
@@ -84,12 +109,14 @@ def euclidean_between(left: Floats, right: Floats, i: Indices, j: Indices) -> Fl
         squares[at] = row_dots(steps, steps)
     return np.sqrt(squares)
 
-# %% ../../nbs/internals/geometry/base.ipynb #69ef657a
+# %% ../../nbs/internals/geometry/base.ipynb #92c0912b
 class Metric(ABC):
     """What every metric offers. Metrics are immutable, picklable and callable.
 
     Wherever rows are expected, a single vector counts as one row.
     """
+
+    takes_sparse: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -112,7 +139,7 @@ class Metric(ABC):
 
     def contains(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Tell which rows lie in the domain: all, unless the metric is hyperbolic."""
-        return np.ones(len(self._rows(X, "X")), dtype=bool)
+        return np.ones(self._rows(X, "X").shape[0], dtype=bool)
 
     def extended(self) -> Self:
         """Return this metric, drawing outside rows in where it would refuse them."""
@@ -121,6 +148,18 @@ class Metric(ABC):
     @abstractmethod
     def _place(self, rows: Floats, name: str, numbers: Indices | None = None) -> Any:
         """Do the work that is needed once per row; errors cite the rows' `numbers`."""
+
+    def _prepare(self, rows: Any, name: str, numbers: Indices | None = None) -> Any:
+        """Call `_place` with rows in a form that it takes."""
+        if self.takes_sparse or isinstance(rows, np.ndarray):
+            return self._place(rows, name, numbers)
+        numbers = np.arange(rows.shape[0]) if numbers is None else numbers
+        step, parts = _DENSE_NUMBERS // rows.shape[1] + 1, []
+        for at in (slice(s, s + step) for s in range(0, len(numbers), step)):
+            parts.append(self._place(rows[at].toarray(), name, numbers[at]))
+            if not isinstance(parts[0], np.ndarray):  # such parts cannot be joined
+                return self._place(as_rows(rows, name), name, numbers)
+        return np.vstack(parts)
 
     def _embed(self, placed: Any) -> Floats:
         return np.asarray(placed)
@@ -138,24 +177,25 @@ class Metric(ABC):
         Returns `embed(X)`, and an unchecked function of `(queries, i, j)` that gives
         the distances from `queries[i]` to `X[j]`.
         """
-        placed = self._place(self._rows(X, "X"), "X")
+        placed = self._prepare(self._rows(X, "X"), "X")
         return self._embed(placed), partial(self._measure_to, placed)
 
     def _measure_to(self, right: Any, rows: Floats, i: Indices, j: Indices) -> Floats:
-        return self._between(self._place(rows, "X"), right, i, j)
+        return self._between(self._prepare(rows, "X"), right, i, j)
 
     def embed(self, X: ArrayLike) -> Floats:
         """Map rows to coordinates in which chords are easy: see `signature`."""
-        return self._embed(self._place(self._rows(X, "X"), "X"))
+        return self._embed(self._prepare(self._rows(X, "X"), "X"))
 
-    def __call__(self, u: ArrayLike, v: ArrayLike) -> float:
+    def __call__(self, u: ArrayLike, v: ArrayLike, squared: bool = False) -> float:
         """Measure between two vectors, as SciPy and scikit-learn expect."""
         if np.ndim(u) != 1 or np.ndim(v) != 1:
             raise ValueError(
                 f"A metric is called on two vectors; got shapes {np.shape(u)} and "
                 f"{np.shape(v)}. For many rows, use distance or pairwise."
             )
-        return float(self.distance(u, v)[0])
+        distance = float(self.distance(u, v)[0])
+        return distance * distance if squared else distance
 
     def distance(self, X: ArrayLike, Y: ArrayLike) -> Floats:
         """Measure from each row of `X` to the same row of `Y`, or to its only row."""
@@ -178,12 +218,12 @@ class Metric(ABC):
         """Measure from every row of `X` to every row of `Y`, or of `X` itself."""
         left, right = self._both(X, Y)
         check_fits_in_memory(
-            (len(left), len(right)),
+            (left.shape[0], right.shape[0]),
             "Use metric.pairwise_chunks(X, Y) to get a few rows at a time, or "
             "CKNeighbors if only the nearest rows matter.",
         )
         tiles = self._all_pairs(left, right)
-        return _fill(tiles, range(len(left)), len(right), right is left, n_jobs)
+        return _fill(tiles, range(left.shape[0]), right.shape[0], right is left, n_jobs)
 
     def pairwise_chunks(
         self,
@@ -197,15 +237,17 @@ class Metric(ABC):
         if not 0 < megabytes < np.inf:
             raise ValueError(f"megabytes must be a positive number; got {megabytes!r}.")
         left, right = self._both(X, Y)
-        tiles, rows = self._all_pairs(left, right), range(len(left))
-        height = max(1, int(megabytes * 1e6 / (8 * len(right))))
+        tiles, rows = self._all_pairs(left, right), range(left.shape[0])
+        height = max(1, int(megabytes * 1e6 / (8 * right.shape[0])))
         return (
-            _fill(tiles, rows[start : start + height], len(right), False, n_jobs)
+            _fill(tiles, rows[start : start + height], right.shape[0], False, n_jobs)
             for start in rows[::height]
         )
 
     def _rows(self, X: ArrayLike, name: str) -> Floats:
-        rows = as_rows(np.reshape(X, (1, -1)) if np.ndim(X) == 1 else X, name)
+        rows: Floats = as_rows_or_csr(
+            np.reshape(X, (1, -1)) if np.ndim(X) == 1 else X, name
+        )
         if rows.shape[1] != self.n_features:
             raise ValueError(
                 f"{name} has {rows.shape[1]} features, but the metric expects "
@@ -218,34 +260,36 @@ class Metric(ABC):
         return left, left if Y is None or Y is X else self._rows(Y, "Y")
 
     def _all_pairs(self, left: Floats, right: Floats) -> Tiles:
-        placed = self._place(left, "X")
-        return self._tiles(placed, placed if right is left else self._place(right, "Y"))
+        placed = self._prepare(left, "X")
+        return self._tiles(
+            placed, placed if right is left else self._prepare(right, "Y")
+        )
 
     def _row_by_row(
         self, X: ArrayLike, Y: ArrayLike
     ) -> tuple[Any, Any, Indices, Indices]:
         left, right = self._rows(X, "X"), self._rows(Y, "Y")
-        if len(left) != len(right) and 1 not in (len(left), len(right)):
+        lengths = left.shape[0], right.shape[0]
+        if lengths[0] != lengths[1] and 1 not in lengths:
             raise ValueError(
-                f"X has {len(left)} rows and Y has {len(right)}, so they cannot be "
+                f"X has {lengths[0]} rows and Y has {lengths[1]}, so they cannot be "
                 "measured row by row. For all pairs, use pairwise."
             )
-        pairs = np.arange(max(len(left), len(right)))
-        i, j = pairs % len(left), pairs % len(right)
-        return self._place(left, "X"), self._place(right, "Y"), i, j
+        i, j = (np.arange(max(lengths)) % length for length in lengths)
+        return self._prepare(left, "X"), self._prepare(right, "Y"), i, j
 
     def _pick(self, X: ArrayLike, name: str, index: ArrayLike) -> tuple[Any, Indices]:
         """Place the rows that `index` asks for: a few of a million cost only a few."""
         table = X if isinstance(X, np.ndarray) and X.ndim == 2 else self._rows(X, name)
-        wanted = _as_indices(index, f"The index into {name}", len(table))
-        if wanted.size >= len(table):
-            return self._place(self._rows(table, name), name), wanted
+        wanted = as_indices(index, f"The index into {name}", table.shape[0])
+        if wanted.size >= table.shape[0]:
+            return self._prepare(self._rows(table, name), name), wanted
         numbers, wanted = np.unique(wanted, return_inverse=True)
         try:
             rows = self._rows(table[numbers], name)
         except ValueError:
             rows = self._rows(table, name)  # fails too, with the caller's row number
-        return self._place(rows, name, numbers), wanted
+        return self._prepare(rows, name, numbers), wanted
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the arguments of the constructor."""

@@ -7,6 +7,7 @@ __all__ = ['CayleyKleinMetric', 'Metric']
 
 # %% ../../nbs/internals/geometry/metric.ipynb #b6dce304
 import math
+from functools import cached_property
 from numbers import Real
 from typing import NamedTuple, Self
 
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import Floats
-from .base import BATCH_NUMBERS, Metric, frozen_array
+from .base import BATCH_NUMBERS, Metric, frozen_array, rows_at
 from .chart import Chart, chart_of, form_of, precision_root
 from ..kernels.distance import UNSURE, end_gradients, exact_distances, row_dots
 from ..kernels.pairwise import Indices, Tiles, chord_coordinates, distance_tiles
@@ -75,6 +76,7 @@ class CayleyKleinMetric(Metric):
     fold: bool
     tilt: Floats | None
     draws_inside: bool
+    takes_sparse = True
 
     def __init__(
         self,
@@ -168,7 +170,7 @@ class CayleyKleinMetric(Metric):
         """Tell which rows lie in the domain: all, unless the metric is hyperbolic."""
         rows = self._rows(X, "X")
         if self.curvature >= 0:
-            return np.ones(len(rows), dtype=bool)
+            return np.ones(rows.shape[0], dtype=bool)
         Z = self._coordinates(rows)
         return self._inside(row_dots(Z, Z))
 
@@ -200,12 +202,23 @@ class CayleyKleinMetric(Metric):
         at_left = pull_back(left.X[i], left.Z[i], -steps)
         return at_left, pull_back(right.X[j], right.Z[j], steps)
 
+    @cached_property
+    def _for_sparse(self) -> tuple[Floats, Floats]:
+        """Aᵀ in the order that SciPy would otherwise copy it to, and A·m."""
+        return np.ascontiguousarray(self.components.T), self.components @ self.center
+
     def _divisors(self, rows: Floats, tilt: Floats) -> Floats:
-        divisors = 1 + (rows - self.center) @ tilt[:, None]
+        if isinstance(rows, np.ndarray):
+            divisors = 1 + (rows - self.center) @ tilt[:, None]
+        else:
+            divisors = 1 + (rows @ tilt[:, None] - self.center @ tilt)
         return np.where(divisors == 0, np.finfo(float).eps, divisors)
 
     def _coordinates(self, rows: Floats) -> Floats:
-        Z = (rows - self.center) @ self.components.T
+        if isinstance(rows, np.ndarray):
+            Z = (rows - self.center) @ self.components.T
+        else:  # centring first would fill in every zero
+            Z = rows @ self._for_sparse[0] - self._for_sparse[1]
         return Z if self.tilt is None else Z / self._divisors(rows, self.tilt)
 
     def _inside(self, norms: Floats) -> NDArray[np.bool_]:
@@ -241,13 +254,14 @@ class CayleyKleinMetric(Metric):
 
     def _steps(self, left: _Placed, right: _Placed, i: Indices, j: Indices) -> Floats:
         """Find z₂ − z₁ from x₂ − x₁, which is exact for near rows."""
-        moves = right.X.take(j, axis=0) - left.X.take(i, axis=0)
-        steps = moves @ self.components.T
+        moves = rows_at(right.X, j) - rows_at(left.X, i)
+        is_dense = isinstance(moves, np.ndarray)
+        steps: Floats = moves @ (self.components.T if is_dense else self._for_sparse[0])
         if self.tilt is not None:
             steps -= left.Z[i] * (moves @ self.tilt)[:, None]
             steps /= self._divisors(right.X[j], self.tilt)
         if left.drawn is not None and right.drawn is not None:
-            drawn = (left.drawn[i] | right.drawn[j]) & moves.any(axis=1)
+            drawn = (left.drawn[i] | right.drawn[j]) & (abs(moves).sum(axis=1) > 0)
             steps[drawn] = right.Z[j[drawn]] - left.Z[i[drawn]]
         return steps
 

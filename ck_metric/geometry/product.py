@@ -42,6 +42,7 @@ class ProductMetric(Metric):
 
     factors: tuple[CayleyKleinMetric, ...]
     weights: Floats
+    takes_sparse = True
 
     def __init__(
         self, factors: Iterable[CayleyKleinMetric], weights: ArrayLike | None = None

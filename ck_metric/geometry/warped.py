@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._jit import Floats
 from .base import Metric, frozen_array
@@ -29,6 +30,7 @@ class WarpedMetric(Metric):
     base: Metric
     center: Floats
     scale: Floats
+    takes_sparse = True
 
     def __init__(self, base: Metric, center: ArrayLike, scale: ArrayLike) -> None:
         if not (isinstance(base, Metric) and base.ranks_exactly):
@@ -55,9 +57,14 @@ class WarpedMetric(Metric):
         """Convert distances to chords of the embedding."""
         return self.base.chord(distance)
 
-    def _place(self, rows: Floats, name: str, numbers: Indices | None = None) -> Any:
-        warped = np.arcsinh((rows - self.center) / self.scale)
-        return self.base._place(warped, name, numbers)
+    def _place(self, rows: Any, name: str, numbers: Indices | None = None) -> Any:
+        if isinstance(rows, np.ndarray):
+            warped = np.arcsinh((rows - self.center) / self.scale)
+        else:  # zeros stay zeros in each column whose centre is 0
+            ones = sparse.csr_array(np.ones((rows.shape[0], 1)))
+            warped = rows - ones @ sparse.csr_array(self.center[None])
+            warped.data = np.arcsinh(warped.data / self.scale[warped.indices])
+        return self.base._prepare(warped, name, numbers)
 
     def _embed(self, placed: Any) -> Floats:
         return self.base._embed(placed)

@@ -7,13 +7,16 @@ __all__ = ['import_faiss', 'ApproximateIndex']
 
 # %% ../../nbs/internals/neighbors/approximate.ipynb #b6dce304
 import math
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._jit import Floats, Ints
 from .._threads import SERIAL, Workers
@@ -22,7 +25,11 @@ from ..kernels.simd import Singles
 from .ranking import SPLIT_ADVICE, MetricIndex, viewpoints
 
 # %% ../../nbs/internals/neighbors/approximate.ipynb #a24e52eb
-_TRIAL_ROWS = 500
+_TRIAL_ROWS = 500  # their 5,000 neighbours measure a recall to a few parts in 1,000
+_ROWS_PER_CELL = 40  # faiss warns when k-means has fewer than 39 rows for a centre
+_LINKS, _BUILD_QUEUE = 16, 64  # of the graph; tuning makes up for a quick build
+_FARTHEST = 1e15  # a larger coordinate would overflow float32 when it is squared
+_FIRST_PROCESS = os.getpid()
 
 
 def import_faiss() -> Any:
@@ -41,7 +48,8 @@ def import_faiss() -> Any:
 def _faiss_threads(count: int) -> Iterator[None]:
     faiss = import_faiss()
     before = faiss.omp_get_max_threads()  # the setting belongs to the calling thread
-    faiss.omp_set_num_threads(count)
+    # A forked child would wait for ever for OpenMP threads that only its parent has.
+    faiss.omp_set_num_threads(count if os.getpid() == _FIRST_PROCESS else 1)
     try:
         yield
     finally:
@@ -68,12 +76,12 @@ def _empty_indexes(algorithm: str, vectors: Singles, steps: Singles) -> Iterator
     """Yield trained faiss indexes, the fastest first."""
     faiss, (length, width) = import_faiss(), vectors.shape
     if algorithm == "hnsw":
-        graph = faiss.IndexHNSWFlat(width, 16)
-        graph.hnsw.efConstruction = 64
+        graph = faiss.IndexHNSWFlat(width, _LINKS)
+        graph.hnsw.efConstruction = _BUILD_QUEUE
         yield graph
         return
-    cells = int(min(2 * math.sqrt(length), length / 40))
-    sample = vectors[:: max(1, length // (40 * cells))]
+    cells = int(min(2 * math.sqrt(length), length / _ROWS_PER_CELL))
+    sample = vectors[:: max(1, length // (_ROWS_PER_CELL * cells))]
     # One outlier would stretch the codes' tables until all other rows look alike.
     sample = sample.clip(*np.quantile(sample, [0.005, 0.995], axis=0)).astype(
         np.float32
@@ -97,7 +105,7 @@ class ApproximateIndex:
 
     exact: MetricIndex
     index: Any
-    order: Ints  # the row behind each of faiss's numbers
+    order: Ints  # the row behind each of faiss's numbers; -1 if it was removed
     origin: Floats
     scale: float
     tuned_count: int
@@ -115,7 +123,7 @@ class ApproximateIndex:
         workers: Workers,
     ) -> Self:
         """Index the rows, and tune for a `recall` of their `count` nearest."""
-        length = len(exact.rows)
+        length = len(exact.embedded)
         trial = np.random.default_rng(0).choice(length, _TRIAL_ROWS, replace=False)
         distances, found = exact.nearest(exact.rows[trial], 2 * count + 20, workers)
         distances[np.isin(found, trial)] = np.inf
@@ -153,9 +161,22 @@ class ApproximateIndex:
             return import_faiss().downcast_index(self.index.index)
         return self.index
 
+    @cached_property
+    def _present(self) -> Any:
+        """What tells faiss to pass over removed rows, if there are any."""
+        if len(self.order) == len(self.exact.embedded):
+            return None
+        bits = np.packbits(self.order >= 0, bitorder="little")
+        return import_faiss().IDSelectorBitmap(bits)
+
+    def keeping(self, exact: MetricIndex, kept: NDArray[np.bool_]) -> Self:
+        """Share this index with `exact`, which holds only the `kept` rows."""
+        numbers = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
+        return replace(self, exact=exact, order=numbers[self.order])
+
     def _vectors(self, embedded: Floats) -> Singles:
         moved = (embedded - self.origin)[:, self.exact.signature > 0] * self.scale
-        return np.ascontiguousarray(moved.clip(-1e15, 1e15), dtype=np.float32)
+        return np.ascontiguousarray(moved.clip(-_FARTHEST, _FARTHEST), dtype=np.float32)
 
     def _tune(
         self, queries: Floats, radii: Floats, goal: float, workers: Workers
@@ -182,13 +203,14 @@ class ApproximateIndex:
     def _nominate(self, view: Floats, count: int) -> Ints:
         faiss, exact = import_faiss(), self.exact
         fetch = min(math.ceil(self.surplus * count), self.index.ntotal)
-        reach = math.ceil(self.reach * max(1, count / self.tuned_count))
+        thinning = len(self.order) / len(exact.embedded)
+        reach = math.ceil(self.reach * thinning * max(1, count / self.tuned_count))
         if hasattr(self.index, "hnsw"):
-            settings = faiss.SearchParametersHNSW(
-                efSearch=min(max(reach, fetch), self.index.ntotal)
-            )
+            queue = min(max(reach, fetch), self.index.ntotal)
+            settings = faiss.SearchParametersHNSW(efSearch=queue, sel=self._present)
         else:
-            settings = faiss.SearchParametersIVF(nprobe=min(reach, self._core.nlist))
+            cells = min(reach, self._core.nlist)
+            settings = faiss.SearchParametersIVF(nprobe=cells, sel=self._present)
         with _faiss_threads(1):
             numbers = self.index.search(self._vectors(view), fetch, params=settings)[1]
         found = np.where(numbers < 0, -1, self.order[numbers])
@@ -205,8 +227,8 @@ class ApproximateIndex:
         self, queries: Floats, count: int, workers: Workers
     ) -> tuple[Floats, Ints]:
         views = viewpoints(self.exact.metric, self.exact.embed(queries))
-        distances = np.empty((len(queries), count))
-        found = np.empty((len(queries), count), np.intp)
+        distances = np.empty((queries.shape[0], count))
+        found = np.empty((queries.shape[0], count), np.intp)
 
         def search(start: int, stop: int) -> None:
             at = slice(start, stop)
@@ -214,14 +236,14 @@ class ApproximateIndex:
             distances[at], found[at] = self.exact.rank(queries[at], nominees, count)
 
         step = 2**21 / (self.surplus * count * len(self.origin))
-        workers.spans(search, len(queries), min(math.ceil(step), 1024))
+        workers.spans(search, queries.shape[0], min(math.ceil(step), 1024))
         return distances, found
 
     def nearest(
         self, queries: Floats, count: int, workers: Workers = SERIAL
     ) -> tuple[Floats, Ints]:
         """Find `count` near rows for each query, and their true distances, in order."""
-        check_fits_in_memory((len(queries), 4 * count), SPLIT_ADVICE)
+        check_fits_in_memory((queries.shape[0], 4 * count), SPLIT_ADVICE)
         distances, found = self._search(queries, count, workers)
         if (short := np.isinf(distances[:, -1])).any():  # faiss found too few
             redone = self.exact.nearest(queries[short], count, workers)
@@ -236,10 +258,15 @@ class ApproximateIndex:
     @classmethod
     def from_state(cls, exact: MetricIndex, state: dict[str, Any]) -> Self:
         """Undo `state`."""
+        stored = np.array(state["index"], np.uint8)
         try:
-            index = import_faiss().deserialize_index(np.array(state["index"], np.uint8))
+            with _faiss_threads(1):
+                index = import_faiss().deserialize_index(stored)
         except RuntimeError as error:
             raise ValueError(f"The stored faiss index is unreadable: {error}") from None
-        if (index.ntotal, index.d) != (len(exact.rows), (exact.signature > 0).sum()):
+        if (index.ntotal, index.d) != (
+            len(state["order"]),
+            (exact.signature > 0).sum(),
+        ):
             raise ValueError("The stored faiss index does not belong to these rows.")
         return cls(exact, **state | {"index": index})

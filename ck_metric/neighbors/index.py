@@ -6,22 +6,25 @@
 __all__ = ['CKNeighbors']
 
 # %% ../../nbs/internals/neighbors/index.ipynb #2b337106
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._jit import Floats, Ints
 from .._state import Array
 from .._threads import open_workers
-from .._validation import as_rows, check_parameter, float_type, validate_rows
-from ..geometry.metric import Metric
+from .._validation import check_parameter, float_type, validate_rows
+from ..geometry.base import Metric, as_indices, as_rows_or_csr
 from .approximate import ApproximateIndex, import_faiss
+from .living import LivingIndex
+from .named import resolve_metric
 from .ranking import MetricIndex
 
 # %% ../../nbs/internals/neighbors/index.ipynb #4df5e705
@@ -34,28 +37,40 @@ def _without_self(distances: Floats, found: Ints) -> tuple[Floats, Ints]:
 def _ragged(values: NDArray[Any], starts: Ints) -> NDArray[np.object_]:
     return np.fromiter(np.split(values, starts[1:-1]), object, len(starts) - 1)
 
-# %% ../../nbs/internals/neighbors/index.ipynb #d86705b7
+# %% ../../nbs/internals/neighbors/index.ipynb #216b3160
+_ROUNDING: dict[type, float] = {np.float64: 1e-9, np.float32: 2.0**-23}
+_EXACT = ("auto", "exact", "brute", "kd_tree", "ball_tree")
+_APPROXIMATE = ("ivf", "hnsw")
+_LEAST_TUNED = 10  # a recall of fewer neighbours is too noisy to tune on
+_ROWS = (Array("f", 2), sparse.csr_array)
+
+
 class CKNeighbors(BaseEstimator):
     """Find the nearest rows under a Cayley-Klein metric, with true distances.
 
     Parameters
     ----------
-    metric : CayleyKleinMetric or ProductMetric, optional
+    metric : metric object or str, optional
         Such as a fitted learner's `metric_`. `None` is Euclidean. A hyperbolic metric
-        refuses rows outside its domain; `metric.extended()` draws them in.
+        refuses rows outside its domain; `metric.extended()` draws them in. Of
+        scikit-learn's names, `"euclidean"`, `"l2"`, `"minkowski"` with `p=2`,
+        `"seuclidean"` and `"mahalanobis"` are taken; the others are refused.
     n_neighbors : int, default=5
         How many rows `kneighbors` finds by default.
     algorithm : {"auto", "exact", "ivf", "hnsw"}, default="auto"
         `"auto"` is the exact search, in which ties go to the lowest index. `"ivf"` and
         `"hnsw"` need faiss, and may miss a neighbour in `kneighbors`; distances are
         still true. They search exactly when there are too few rows to tune on: under
-        2,000, or under 20 for each neighbour.
+        2,000, or under 20 for each neighbour; and among sparse rows with no metric.
+        scikit-learn's `"brute"`, `"kd_tree"` and `"ball_tree"` mean `"exact"`.
     recall : float, default=0.97
         The share of true neighbours that `fit` tunes `"ivf"` or `"hnsw"` to find.
     radius : float, default=1.0
         The default distance of `radius_neighbors`.
     n_jobs : int, optional
         Threads; `None` is all cores.
+    leaf_size, p, metric_params
+        As in scikit-learn. `leaf_size` changes no answer there, and nothing here.
 
     Attributes
     ----------
@@ -65,28 +80,35 @@ class CKNeighbors(BaseEstimator):
         The recall of the nearest `max(n_neighbors, 10)`, measured on held-out rows
         while tuning; 1 for exact search.
     n_samples_fit_ : int
-        The number of fitted rows. As in scikit-learn they are not copied, and must
-        not be changed afterwards.
+        The number of rows in the index.
+    rows_ : array or CSR array
+        Those rows. As in scikit-learn, `fit` does not copy them, and they must not be
+        changed afterwards.
     """
 
     _stored: ClassVar = {
-        "_rows": Array("f", 2),
+        "_rows": _ROWS,
+        "_added": (None, *_ROWS),
         "_float32": bool,
         "_approximate": (None, dict),  # as `__getstate__` gives it
         "effective_metric_": (None, Metric),
         "n_samples_fit_": int,
         "recall_": float,
     }
+    _added: Any = None  # format 1 has none
 
     def __init__(
         self,
-        metric: Metric | None = None,
+        metric: Any = None,
         n_neighbors: int = 5,
         algorithm: str = "auto",
         *,
         recall: float = 0.97,
         radius: float = 1.0,
         n_jobs: int | None = None,
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
     ) -> None:
         self.metric = metric
         self.n_neighbors = n_neighbors
@@ -94,45 +116,99 @@ class CKNeighbors(BaseEstimator):
         self.recall = recall
         self.radius = radius
         self.n_jobs = n_jobs
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric_params = metric_params
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of `X`; `y` is ignored."""
-        if not (self.metric is None or isinstance(self.metric, Metric)):
-            raise ValueError(
-                "metric must be None or a metric object, such as a fitted learner's "
-                f"metric_; got {self.metric!r}."
-            )
-        check_parameter("n_neighbors", self.n_neighbors, int, low=1)
-        check_parameter(
-            "algorithm", self.algorithm, choices=["auto", "exact", "ivf", "hnsw"]
-        )
+        metric = resolve_metric(self.metric, self.p, self.metric_params)
+        check_parameter("n_neighbors", self.n_neighbors, int, low=1, choices=[None])
+        check_parameter("algorithm", self.algorithm, choices=_EXACT + _APPROXIMATE)
         check_parameter("recall", self.recall, float, high=1, positive=True)
-        if approximate := self.algorithm in ("ivf", "hnsw"):
+        check_parameter("leaf_size", self.leaf_size, int, low=1)
+        if self.algorithm in _APPROXIMATE:
             import_faiss()
-        index = MetricIndex(self.metric, validate_rows(self, X, reset=True))
-        count = max(int(self.n_neighbors), 10)
-        self._approximate: ApproximateIndex | dict[str, Any] | None = None
-        self.recall_ = 1.0
+        if hasattr(X, "kneighbors") or hasattr(X, "query_radius"):
+            raise ValueError(f"fit takes rows, not a {type(X).__name__} built on them.")
+        self._adopt(self._build(metric, self._checked(X, reset=True)))
+        self.effective_metric_, self._float32 = metric, float_type(X) is np.float32
+        return self
+
+    def add(self, X: Any) -> Self:
+        """Index more rows, under the fitted metric. They are numbered after the rest.
+
+        Each time that the rows have grown by an eighth, the index is built anew.
+        """
+        self._check_fitted()
+        build = partial(self._build, self.effective_metric_)
+        return self._adopt(self._living.plus(self._checked(X, reset=False), build))
+
+    def remove(self, indices: ArrayLike) -> Self:
+        """Take out rows, by number or by mask. Later rows move up, as in a list."""
+        self._check_fitted()
+        gone, length = np.asarray(indices), self.n_samples_fit_
+        if gone.dtype != bool or gone.shape != (length,):
+            gone = as_indices(gone, "indices", length)
+        kept = np.ones(length, bool)
+        kept[gone] = False
+        if not kept.any():
+            raise ValueError(f"Cannot remove all {length} rows: one must stay.")
+        build = partial(self._build, self.effective_metric_)
+        return self._adopt(self._living.keeping(kept, build))
+
+    @property
+    def rows_(self) -> Any:
+        """The rows in the index, in the order of their numbers."""
+        self._check_fitted()
+        return self._living.rows
+
+    def _check_fitted(self) -> None:
+        if "n_samples_fit_" not in vars(self):  # far cheaper than the call below
+            check_is_fitted(self, "n_samples_fit_")
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        if sparse.issparse(X):
+            rows = as_rows_or_csr(X)
+            return validate_data(self, rows, reset=reset, skip_check_array=True)
+        is_plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        if is_plain and not reset and X.shape[1:] == (self.n_features_in_,):
+            return as_rows_or_csr(X)  # scikit-learn's checks cost more than one query
+        return validate_rows(self, X, reset)
+
+    def _build(self, metric: Metric | None, rows: Any) -> LivingIndex:
+        exact = MetricIndex(metric, rows)
+        if self.algorithm not in _APPROXIMATE:
+            return LivingIndex(exact)
+        count = max(int(self.n_neighbors or 0), _LEAST_TUNED)
         with open_workers(self.n_jobs) as workers:
-            if approximate and len(index.rows) >= max(2000, 20 * count):
-                built = ApproximateIndex.build(
-                    index, self.algorithm, count, self.recall, workers
-                )
-                self._approximate, self.recall_ = built, built.recall
-        self._index, self._rows = index, index.rows
-        self._float32 = float_type(X) is np.float32
-        self.effective_metric_, self.n_samples_fit_ = self.metric, len(index.rows)
+            return LivingIndex.tuned(exact, self.algorithm, count, self.recall, workers)
+
+    def _adopt(self, index: LivingIndex) -> Self:
+        """Switch to a finished index. Nothing here can fail."""
+        self._living, self._rows, self._added = index, index.exact.rows, index.added
+        self._approximate: Any = index.approximate
+        self.recall_ = index.approximate.recall if index.approximate else 1.0
+        self.n_samples_fit_ = len(index)
         return self
 
     @cached_property
-    def _index(self) -> MetricIndex:
-        return MetricIndex(self.effective_metric_, self._rows)
+    def _living(self) -> LivingIndex:
+        """The index of a model that was loaded, built at its first use."""
+        exact = MetricIndex(self.effective_metric_, self._rows)
+        if isinstance(state := self._approximate, dict):
+            self._approximate = ApproximateIndex.from_state(exact, state)
+        return LivingIndex(exact, self._approximate, self._added)
 
-    def _queries(self, X: Any) -> tuple[Floats, type]:
-        check_is_fitted(self, "n_samples_fit_")
+    @property
+    def _index(self) -> MetricIndex:
+        return self._living.exact
+
+    def _queries(self, X: Any) -> tuple[Any, type]:
+        self._check_fitted()
         if X is None:
-            return self._index.rows, np.float32 if self._float32 else np.float64
-        return validate_rows(self, X, reset=False), float_type(X)
+            return self._living.rows, np.float32 if self._float32 else np.float64
+        return self._checked(X, reset=False), float_type(X)
 
     def kneighbors(
         self,
@@ -153,13 +229,8 @@ class CKNeighbors(BaseEstimator):
                 f"Expected n_neighbors {'<' if own else '<='} n_samples_fit, but "
                 f"n_neighbors = {count} and n_samples_fit = {self.n_samples_fit_}."
             )
-        if isinstance(self._approximate, dict):  # as loaded
-            self._approximate = ApproximateIndex.from_state(
-                self._index, self._approximate
-            )
-        index = self._approximate or self._index
         with open_workers(self.n_jobs) as workers:
-            distances, found = index.nearest(queries, count + own, workers)
+            distances, found = self._living.nearest(queries, count + own, workers)
         if not np.isfinite(distances).all():
             raise ValueError("Squared distances overflow. Scale the columns down.")
         if own:
@@ -169,32 +240,37 @@ class CKNeighbors(BaseEstimator):
             (distances.astype(dtype, copy=False), found) if return_distance else found
         )
 
-    def _within(
-        self, X: Any, radius: float | None, sort: bool
-    ) -> tuple[Floats, Ints, Ints]:
+    def _within(self, X: Any, radius: Any, sort: bool) -> tuple[Floats, Ints, Ints]:
         queries, dtype = self._queries(X)
-        radius = self.radius if radius is None else radius
-        if radius != np.inf:
-            check_parameter("radius", radius, float, low=0)
+        radius, length = self.radius if radius is None else radius, queries.shape[0]
+        given = np.asarray(radius)
+        is_valid = given.dtype.kind in "iuf" and given.shape in [(), (1,), (length,)]
+        if not (is_valid and (given >= 0).all()):
+            raise ValueError(
+                "radius must be a number >= 0, or one for each query; "
+                f"got {radius!r} for {length} queries."
+            )
+        radii = np.full(length, given, float)
+        widened = radii * (1 + _ROUNDING[dtype])
         with open_workers(self.n_jobs) as workers:
-            i, j, distances = self._index.within(queries, radius, workers)
+            i, j, distances = self._living.within(queries, widened, workers)
         keep = np.lexsort((distances, i)) if sort else np.arange(len(i))
         if X is None:
             keep = keep[i[keep] != j[keep]]
-        starts = np.searchsorted(i[keep], np.arange(len(queries) + 1))
-        return distances[keep].astype(dtype), j[keep], starts
+        starts = np.searchsorted(i[keep], np.arange(length + 1))
+        return np.minimum(distances, radii[i])[keep].astype(dtype), j[keep], starts
 
     def radius_neighbors(
         self,
         X: Any = None,
-        radius: float | None = None,
+        radius: ArrayLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
         """Find, always exactly, the rows at most `radius` from each query.
 
         Distances and indices are object arrays with one array for each query, in order
-        of index, or of distance if `sort_results`.
+        of index, or of distance if `sort_results`. `radius` may be one for each query.
         """
         distances, found, starts = self._within(X, radius, sort_results)
         indices = _ragged(found, starts)
@@ -203,7 +279,9 @@ class CKNeighbors(BaseEstimator):
     def _graph(self, mode: str, distances: Floats, found: Ints, starts: Ints) -> Any:
         values = distances if mode == "distance" else np.ones_like(distances)
         shape = (len(starts) - 1, self.n_samples_fit_)
-        return sparse.csr_matrix((values.ravel(), found.ravel(), starts), shape=shape)
+        as_array = get_config().get("sparse_interface") == "sparray"
+        kind = sparse.csr_array if as_array else sparse.csr_matrix
+        return kind((values.ravel(), found.ravel(), starts), shape=shape)
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -217,7 +295,7 @@ class CKNeighbors(BaseEstimator):
     def radius_neighbors_graph(
         self,
         X: Any = None,
-        radius: float | None = None,
+        radius: ArrayLike | None = None,
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
@@ -227,22 +305,25 @@ class CKNeighbors(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        state.pop("_index", None)  # rebuilt at the first query
+        state.pop("_living", None)  # rebuilt at the first query
         if isinstance(state.get("_approximate"), ApproximateIndex):
             state["_approximate"] = state["_approximate"].state()
         return state
 
     def _check_state(self) -> None:
         """Refuse a loaded state whose parts do not belong together."""
-        if not hasattr(self, "n_samples_fit_"):
-            return
-        self._rows = as_rows(self._rows, "The stored rows")
+        self._rows = as_rows_or_csr(self._rows, "The stored rows")
         metric, (length, width) = self.effective_metric_, self._rows.shape
-        agree = (length, width) == (self.n_samples_fit_, self.n_features_in_)
-        agree &= metric is None or metric.n_features == width
-        if isinstance(self._approximate, dict):
+        agree = width == self.n_features_in_ == getattr(metric, "n_features", width)
+        if self._approximate is not None:
             order = np.sort(self._approximate["order"])
-            agree &= order.dtype.kind == "i" and np.array_equal(order, range(length))
+            agree &= order.dtype.kind == "i"
+            agree &= np.array_equal(order[order != -1], range(length))
+        if self._added is not None:
+            self._added = as_rows_or_csr(self._added, "The added rows")
+            length += self._added.shape[0]
+            agree &= self._added.shape[1] == width
+        agree &= length == self.n_samples_fit_
         if not agree:
             raise ValueError("The stored rows, metric and index do not match.")
 

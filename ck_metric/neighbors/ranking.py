@@ -6,19 +6,23 @@
 __all__ = ['SPLIT_ADVICE', 'viewpoints', 'MetricIndex']
 
 # %% ../../nbs/internals/neighbors/ranking.ipynb #05e199a6
+import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._jit import Floats, Ints
 from .._threads import SERIAL, Workers
-from .._validation import check_fits_in_memory
+from .._validation import as_rows, check_fits_in_memory
 from ..geometry.base import BATCH_NUMBERS, euclidean_between
 from ..geometry.metric import CayleyKleinMetric, Metric
 from ..geometry.product import ProductMetric
 from ..kernels.distance import row_dots
 from ..kernels.search import PointIndex
+from ..kernels.sparse_search import SparsePoints, sparse_between
 
 # %% ../../nbs/internals/neighbors/ranking.ipynb #55367157
 def viewpoints(metric: Metric | None, embedded: Floats) -> list[Floats]:
@@ -33,6 +37,7 @@ def viewpoints(metric: Metric | None, embedded: Floats) -> list[Floats]:
 _PAIRS_AT_ONCE = 2**22  # about 200 MB, with their indices and sort keys
 _LONG_SEARCH = 2**28  # pairs; so many take seconds, so a sample is tried first
 _SPARE = 1 + 1e-6  # widens a chord by far more than rounding can have narrowed it
+_SMALL_TABLE = 2**20  # numbers; a dense copy of so few costs nothing, and is faster
 SPLIT_ADVICE = "Ask for fewer neighbours, or pass the queries a few at a time."
 
 
@@ -41,31 +46,41 @@ class MetricIndex:
 
     def __init__(self, metric: Metric | None, rows: Floats) -> None:
         self.metric, self.rows = metric, rows
-        self.embedded, self._measure = (
-            metric.ruler(rows) if metric is not None else (rows, None)
-        )
+        self.embedded, self._measure = rows, None
+        if metric is not None:
+            self.embedded, self._measure = metric.ruler(rows)
+        elif sparse.issparse(rows) and math.prod(rows.shape) <= _SMALL_TABLE:
+            self.embedded = as_rows(rows)
+        self.is_sparse = sparse.issparse(self.embedded)
         self.signature = np.ones(rows.shape[1]) if metric is None else metric.signature
         self.chords_only_bound = (
             isinstance(metric, ProductMetric) and not metric.ranks_exactly
         )
 
     @cached_property
-    def points(self) -> PointIndex:
+    def points(self) -> Any:
         """The index of the embedded rows."""
+        if self.is_sparse:
+            return SparsePoints(self.embedded)
         return PointIndex(self.embedded, self.signature)
 
-    def embed(self, queries: Floats) -> Floats:
+    def embed(self, queries: Floats) -> Any:
         """Give queries the coordinates that the rows have."""
         if queries is self.rows:
             return self.embedded
-        return queries if self.metric is None else self.metric.embed(queries)
+        if self.metric is not None:
+            return self.metric.embed(queries)
+        if self.is_sparse:
+            return sparse.csr_array(queries)
+        return queries if isinstance(queries, np.ndarray) else as_rows(queries)
 
     def measure(self, queries: Floats, i: Ints, j: Ints) -> Floats:
         """Find the true distances from `queries[i]` to `rows[j]`, for 1-D indices."""
         i, j = i.astype(np.intp), j.astype(np.intp)
-        if self._measure is None:
-            return euclidean_between(queries, self.rows, i, j)
-        return self._measure(queries, i, j)
+        if self._measure is not None:
+            return self._measure(queries, i, j)
+        between = sparse_between if self.is_sparse else euclidean_between
+        return between(self.embed(queries), self.embedded, i, j)
 
     def rank(self, queries: Floats, nominees: Ints, count: int) -> tuple[Floats, Ints]:
         """Keep each query's nearest nominees, skipping repeats and entries of -1."""
@@ -74,21 +89,21 @@ class MetricIndex:
         distances = np.full(nominees.shape, np.inf)
         distances[fresh] = self.measure(queries, fresh.nonzero()[0], nominees[fresh])
         best = np.argsort(distances, axis=1, kind="stable")[:, :count]
-        each = np.arange(len(queries))[:, None]
+        each = np.arange(queries.shape[0])[:, None]
         return distances[each, best], nominees[each, best]
 
     def nearest(
         self, queries: Floats, count: int, workers: Workers = SERIAL
     ) -> tuple[Floats, Ints]:
         """Find the distances and indices of the `count` nearest rows, in order."""
-        check_fits_in_memory((len(queries), 4 * count), SPLIT_ADVICE)
+        check_fits_in_memory((queries.shape[0], 4 * count), SPLIT_ADVICE)
         embedded = self.embed(queries)
         searches = [
             self.points.nearest(view, count, workers=workers)
             for view in viewpoints(self.metric, embedded)
         ]
         distances, found = searches[0]
-        if self.metric is None:
+        if self.metric is None and not self.is_sparse:
             return np.sqrt(distances), found
 
         def rank_span(start: int, stop: int) -> None:
@@ -96,7 +111,7 @@ class MetricIndex:
             nominees = np.hstack([rows[at] for _, rows in searches])
             distances[at], found[at] = self.rank(queries[at], nominees, count)
 
-        workers.spans(rank_span, len(queries), BATCH_NUMBERS // count + 1)
+        workers.spans(rank_span, queries.shape[0], BATCH_NUMBERS // count + 1)
         if self.chords_only_bound:
             radii = distances[:, -1].copy()
             for run, i, j, lengths in self._runs(queries, embedded, radii, workers):
@@ -106,18 +121,19 @@ class MetricIndex:
         return distances, found
 
     def within(
-        self, queries: Floats, radius: float, workers: Workers = SERIAL
+        self, queries: Floats, radius: float | Floats, workers: Workers = SERIAL
     ) -> tuple[Ints, Ints, Floats]:
         """Find the query, row and distance of each pair within `radius`, by index."""
-        embedded, radii = self.embed(queries), np.full(len(queries), float(radius))
-        if len(queries) * len(self.rows) > _LONG_SEARCH:
-            few = np.linspace(0, len(queries) - 1, 32, dtype=int)
+        embedded, radii = self.embed(queries), np.full(queries.shape[0], radius, float)
+        if queries.shape[0] * self.rows.shape[0] > _LONG_SEARCH:
+            few = np.linspace(0, queries.shape[0] - 1, 32, dtype=int)
             sample = self._runs(queries[few], embedded[few], radii[few], workers)
-            mean = sum((d <= radius).sum() for *_, d in sample) // len(few)
-            check_fits_in_memory((len(queries), 6 * mean), SPLIT_ADVICE)
+            mean = sum((d <= radii[few][run][i]).sum() for run, i, _, d in sample)
+            mean //= len(few)
+            check_fits_in_memory((queries.shape[0], 6 * mean), SPLIT_ADVICE)
         parts, total = [], 0
         for run, i, j, lengths in self._runs(queries, embedded, radii, workers):
-            inside = lengths <= radius
+            inside = lengths <= radii[run][i]
             parts.append((i[inside] + run.start, j[inside], lengths[inside]))
             total += len(parts[-1][0])
             check_fits_in_memory((total, 6), SPLIT_ADVICE)
@@ -135,8 +151,8 @@ class MetricIndex:
         with np.errstate(over="ignore"):
             squares = chords**2
         start, size = 0, 2**14
-        while start < len(queries):
-            run = slice(start, min(start + size, len(queries)))
+        while start < queries.shape[0]:
+            run = slice(start, min(start + size, queries.shape[0]))
             limit, codes = _PAIRS_AT_ONCE if size > 1 else None, []
             for view in viewpoints(self.metric, embedded[run]):
                 pairs = self.points.within(
@@ -145,10 +161,12 @@ class MetricIndex:
                 if pairs is None:
                     size = (run.stop - start) // 2 or 1
                     break
-                owners = np.repeat(np.arange(len(view)), np.diff(pairs[0]))
-                codes.append(owners * len(self.rows) + pairs[1])
+                owners = np.repeat(np.arange(view.shape[0]), np.diff(pairs[0]))
+                codes.append(owners * self.rows.shape[0] + pairs[1])
             else:
                 merged = np.sort(np.concatenate(codes))
-                i, j = divmod(merged[np.diff(merged, prepend=-1) > 0], len(self.rows))
+                i, j = divmod(
+                    merged[np.diff(merged, prepend=-1) > 0], self.rows.shape[0]
+                )
                 yield run, i, j, self.measure(queries[run], i, j)
                 start = run.stop
