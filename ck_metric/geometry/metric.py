@@ -24,14 +24,14 @@ from ..kernels.pairwise import Indices, Tiles, chord_coordinates, distance_tiles
 _all_ = ["Metric"]
 
 # %% ../../nbs/internals/geometry/metric.ipynb #d7bac2f1
-_RIM = 1e-6
+RIM = 1e-6
 
-
+# %% ../../nbs/internals/geometry/metric.ipynb #c634d962
 def _draw_inside(Z: Floats, reach: Floats) -> NDArray[np.bool_]:
     """Move rows on or beyond the rim into it, in place; tell which ones moved."""
-    drawn = reach > 1 - _RIM
+    drawn = reach > 1 - RIM
     beyond = reach[drawn, None]
-    Z[drawn] *= (1 - _RIM / (1 + np.log(beyond / (1 - _RIM)))) / beyond
+    Z[drawn] *= (1 - RIM / (1 + np.log(beyond / (1 - RIM)))) / beyond
     return drawn
 
 # %% ../../nbs/internals/geometry/metric.ipynb #a81e04e2
