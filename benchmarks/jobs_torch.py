@@ -11,9 +11,9 @@ from benchmarks.jobs import Figures, figure
 from benchmarks.tasks import Record
 
 SCALES = {
-    "cosine": (10, 30, 100),
-    "Euclidean": (1, 3, 10),
-    "Cayley-Klein": (1, 3, 10),
+    "cosine": (3, 10, 30),
+    "Euclidean": (0.3, 1, 3),
+    "Cayley-Klein": (0.3, 1, 3),
 }
 ROWS, BATCH = 4000, 128
 
@@ -38,7 +38,7 @@ def _train(name: str, width: int, scale: float, seed: int, steps: int) -> Record
         "Euclidean": distances.LpDistance(normalize_embeddings=False),
         "Cayley-Klein": CayleyKleinDistance(layer),
     }[name]
-    loss = losses.NCALoss(scale, distance=distance)
+    loss = losses.SupConLoss(1 / scale, distance=distance)
     # A curvature is one over a length squared, so it needs far smaller steps.
     weights = [p for p in network.parameters() if p is not layer.curvature]
     groups = [{"params": weights}, {"params": [layer.curvature], "lr": 1e-4}]
@@ -79,7 +79,7 @@ def pytorch(bench: Bench) -> Figures:
     """A small network under three distances.
 
     One hidden layer of 64 units embeds letter in 3 or 16 dimensions. It takes 300 steps
-    of Adam on pytorch-metric-learning's NCA loss, in batches of 128 from 4,000 rows.
+    of Adam on pytorch-metric-learning's SupCon loss, in batches of 128 from 4,000 rows.
     Each distance gets the best of three softmax scales on 4,000 validation rows. The
     figures are 1-NN accuracies on 4,000 test rows, over five further seeds; a seed
     gives every distance the same start and batches. ± is the standard error.

@@ -9,12 +9,13 @@ __all__ = ['CayleyKleinMetric', 'Metric']
 import math
 from functools import cached_property
 from numbers import Real
-from typing import NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import Floats
+from .._state import Array
 from .base import BATCH_NUMBERS, Metric, frozen_array, rows_at
 from .chart import Chart, chart_of, form_of, precision_root
 from ..kernels.distance import UNSURE, end_gradients, exact_distances, row_dots
@@ -24,7 +25,7 @@ from ..kernels.pairwise import Indices, Tiles, chord_coordinates, distance_tiles
 _all_ = ["Metric"]
 
 # %% ../../nbs/internals/geometry/metric.ipynb #d7bac2f1
-RIM = 1e-6
+RIM = _RIM = 1e-6
 
 # %% ../../nbs/internals/geometry/metric.ipynb #c634d962
 def _draw_inside(Z: Floats, reach: Floats) -> NDArray[np.bool_]:
@@ -77,6 +78,14 @@ class CayleyKleinMetric(Metric):
     tilt: Floats | None
     draws_inside: bool
     takes_sparse = True
+    _stored: ClassVar[dict[str, Any]] = {
+        "components": Array("f", 2),
+        "center": Array("f", 1),
+        "curvature": float,
+        "fold": bool,
+        "tilt": (None, Array("f", 1)),
+        "draws_inside": bool,
+    }
 
     def __init__(
         self,

@@ -7,12 +7,13 @@ __all__ = ['ProductMetric']
 
 # %% ../../nbs/beyond/product_geometry.ipynb #4109b3d8
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import Floats
+from .._state import Array
 from .base import Metric, frozen_array
 from .metric import CayleyKleinMetric
 from ..kernels.distance import row_dots
@@ -43,6 +44,7 @@ class ProductMetric(Metric):
     factors: tuple[CayleyKleinMetric, ...]
     weights: Floats
     takes_sparse = True
+    _stored: ClassVar[dict[str, Any]] = {"factors": tuple, "weights": Array("f", 1)}
 
     def __init__(
         self, factors: Iterable[CayleyKleinMetric], weights: ArrayLike | None = None

@@ -6,13 +6,14 @@
 __all__ = ['WarpedMetric']
 
 # %% ../../nbs/internals/geometry/warped.ipynb #61824ba6
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._jit import Floats
+from .._state import Array
 from .base import Metric, frozen_array
 from ..kernels.pairwise import Indices, Tiles
 
@@ -31,6 +32,11 @@ class WarpedMetric(Metric):
     center: Floats
     scale: Floats
     takes_sparse = True
+    _stored: ClassVar[dict[str, Any]] = {
+        "base": Metric,
+        "center": Array("f", 1),
+        "scale": Array("f", 1),
+    }
 
     def __init__(self, base: Metric, center: ArrayLike, scale: ArrayLike) -> None:
         if not (isinstance(base, Metric) and base.ranks_exactly):
