@@ -156,7 +156,16 @@ def test_two_levels_one_level_and_order():
 
 @pytest.mark.parametrize(
     "form",
-    ["%d/%m/%Y", "%m/%d/%Y %H:%M", "%d.%m.%Y", "%d %b %Y", "%m/%d/%y", "%Y/%m/%d"],
+    [
+        "%d/%m/%Y",
+        "%m/%d/%Y %H:%M",
+        "%d.%m.%Y",
+        "%d %b %Y",
+        "%m/%d/%y",
+        "%Y/%m/%d",
+        "%d/%m/%Y %I:%M:%S %p",
+        "%B %d, %Y",
+    ],
 )
 def test_dates_as_people_write_them(form):
     days = pd.Series(pd.date_range("2021-01-02", periods=50, freq="11D"))
@@ -166,6 +175,24 @@ def test_dates_as_people_write_them(form):
         assert np.allclose(encode(column(held[:3])), rows[:3], 0)
     with pytest.raises(ValueError, match="'soon' in column 'a', first at row 1"):
         encode(column([datetime.date(2020, 1, 1), "soon"]))
+
+
+def test_amounts_codes_and_a_stray_among_dates():
+    assert fit(column(["$1,200.50", "-$3", "15%", "7 €"]))[1].ravel().tolist() == [
+        1200.5,
+        -3,
+        15,
+        7,
+    ]
+    assert fit(column(["1_1", "1_2", "2_1"]))[0].input_types == ["category"]
+    days = [*pd.date_range("2020", periods=100).strftime("%Y-%m-%d")]
+    with pytest.warns(
+        UserWarning, match="holds dates, so text like 'unknown' is a gap"
+    ):
+        _, rows, encode = fit(column(["unknown", *days]))
+    assert (
+        rows[:2, -1].tolist() == [1, 0] and (encode(column(["tbd"])) == rows[0]).all()
+    )
 
 
 def test_what_is_left_out_or_doubtful_is_told_once():

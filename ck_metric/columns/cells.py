@@ -23,7 +23,14 @@ from .._jit import Floats, Ints
 FEW_ROWS = 32  # up to here, a pass over Python objects beats a call for each column
 
 
+def is_sparse(matrix: Any) -> bool:
+    """Tell a sparse matrix, without narrowing its type to one that has no methods."""
+    return bool(sparse.issparse(matrix))
+
+
 def _from_polars(series: Any) -> Any:
+    if series.dtype.is_nested():
+        return np.fromiter(series.to_list(), object)
     cells, kind = series.to_numpy(), type(series.dtype).__name__
     if kind == "Enum":
         return pd.Categorical(cells, series.dtype.categories.to_list(), ordered=True)
@@ -32,7 +39,7 @@ def _from_polars(series: Any) -> Any:
 
 def _as_array(X: Any) -> Any:
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), None, X.data)
+        X = np.array(X.tolist(), object)
     if (
         isinstance(X, list | tuple)
         and np.asarray(X[:FEW_ROWS]).dtype.kind not in "biuf"
@@ -84,7 +91,7 @@ class RawTable:
         at = self._places[at]
         if self._polars:
             return _from_polars(self._source.to_series(at))
-        if sparse.issparse(self._source):
+        if is_sparse(self._source):
             return self._source[:, [at]].toarray()[:, 0]
         if not isinstance(self._source, pd.DataFrame):
             return self._source[:, at]
@@ -108,7 +115,7 @@ class RawTable:
             source = source[:, np.take(self._places, columns)]
         elif source.dtype.kind in "Mm":
             return None
-        if sparse.issparse(source):
+        if is_sparse(source):
             return source.astype(np.float64, copy=False)
         try:
             return np.require(source, np.float64, ["C", "W", "A", "E"])
@@ -133,6 +140,9 @@ GAP_WORDS = frozenset(
 )
 TRUTHS = {"true": "1", "false": "0"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_AMOUNT = re.compile(
+    r"(-?)[$€£¥₹]? ?(-?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?) ?[%€]?"
+)
 
 
 def key_of(value: Any) -> str:
@@ -179,8 +189,10 @@ def as_numbers(values: NDArray[np.object_]) -> tuple[Floats, NDArray[np.bool_]]:
     except (TypeError, ValueError):
         numbers = np.full(len(values), np.nan)
     for at, value in enumerate(values):
+        if amount := _AMOUNT.fullmatch(key := key_of(value)):
+            key = "".join(amount.groups()).replace(",", "")
         try:
-            numbers[at] = float(key_of(value))
+            numbers[at] = float(key)
         except ValueError:
             strays[at] = not is_gap(value)
     return numbers, strays

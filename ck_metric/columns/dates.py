@@ -42,8 +42,12 @@ def forms_of(value: Any) -> list[str]:
     text = str(value).strip()
     if forms := [form for form, look in _LOOKS.items() if look.fullmatch(text)]:
         return forms
-    if re.fullmatch(r"\d\d?/\d\d?/\d\d", text):
-        return ["%m/%d/%y", "%d/%m/%y"]
+    if slashed := re.fullmatch(r"\d\d?/\d\d?/(\d\d)?\d\d( [\d:]+)?( [AP]M)?", text):
+        century, clock, noon = slashed.groups()  # pandas guesses few of these
+        rest = "%Y" if century else "%y"
+        if clock:
+            rest += (" %I" if noon else " %H") + ":%M:%S"[: 3 * clock.count(":")]
+        return [day + rest + " %p" * bool(noon) for day in ("%m/%d/", "%d/%m/")]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that the day cannot come where it was sought
         day_first = (True, False) if "." in text[:3] else (False, True)
@@ -66,13 +70,15 @@ def _plain_moment(value: Any) -> float:
     return float((moment - _EPOCH) / datetime.timedelta(1))
 
 
-def as_days(values: NDArray[np.object_], form: str) -> Floats:
+def as_days(values: Any, form: str) -> Floats:
     """Count the days in each value; NaN where it does not have this form."""
     if form == ISO and len(values) <= FEW_ROWS:
         try:  # a call of pandas takes longer than a whole prediction
             return np.array([_plain_moment(value) for value in values])
         except (AttributeError, TypeError, ValueError):
             pass
+    if any(isinstance(value, int | float) for value in values[:1]):
+        values = values.astype(str)  # or pandas might count them from 1970
     if form in ("time", "duration"):
         texts = (str(value).strip() for value in values)
         padded = [
@@ -89,22 +95,24 @@ def as_days(values: NDArray[np.object_], form: str) -> Floats:
     return days
 
 
-def strays_among(values: NDArray[np.object_], days: Floats) -> list[Any]:
-    """List the values that are neither dates nor gaps."""
-    return [value for value in values[np.isnan(days)] if not is_gap(value)]
+def find_strays(values: NDArray[np.object_], days: Floats) -> NDArray[np.bool_]:
+    """Tell which values are neither dates nor gaps."""
+    strays = np.isnan(days)
+    strays[strays] = [not is_gap(value) for value in values[strays]]
+    return strays
 
 
-def read_days(table: RawTable, at: int, form: str) -> Floats:
-    """Count the days in each cell of a column, and refuse what is no date."""
+def read_days(table: RawTable, at: int, form: str, lenient: bool = False) -> Floats:
+    """Count the days in each cell. Other text is refused, or if `lenient` is a gap."""
     cells = table.cells(at)
     if cells.dtype.kind == ("m" if form in ("time", "duration") else "M"):
         return _counted(cells)
     codes, values = distinct(table, at)
     days = as_days(values, form)
-    if strays := strays_among(values, days):
-        row = np.argmax(codes == values.tolist().index(strays[0]))
+    if not lenient and (strays := find_strays(values, days)).any():
+        row = np.argmax(codes == strays.argmax())
         held = {"time": "times of day", "duration": "durations"}.get(form, "dates")
-        raise table.refusal(repr(strays[0]), at, row, f"At fit it held {held}.")
+        raise table.refusal(repr(values[strays][0]), at, row, f"At fit it held {held}.")
     return np.append(days, np.nan)[codes]
 
 # %% ../../nbs/internals/columns/dates.ipynb #879c15e9
@@ -121,16 +129,18 @@ class Dates:
     median: float
     periods: Floats
     has_gaps: bool
+    lenient: bool
     _stored: ClassVar[dict[str, Any]] = {
         "source": int,
         "form": str,
         "median": float,
         "periods": Array("f", 1),
         "has_gaps": bool,
+        "lenient": bool,
     }
 
     @classmethod
-    def learn(cls, source: int, form: str, days: Floats) -> Self:
+    def learn(cls, source: int, form: str, days: Floats, lenient: bool = False) -> Self:
         """Choose the cycles from the training rows."""
         known = np.sort(days[~np.isnan(days)])
         some = known[:: 1 + len(known) // 4096]
@@ -142,7 +152,9 @@ class Dates:
             and abs(np.exp(2j * np.pi * some / period).mean()) < _ONE_POINT
         ]
         median = float(np.median(known))
-        return cls(source, form, median, np.array(periods), len(known) < len(days))
+        return cls(
+            source, form, median, np.array(periods), len(known) < len(days), lenient
+        )
 
     def columns(self) -> list[tuple[str, str]]:
         """Return the kind of each encoded column, and what its name adds."""
@@ -153,7 +165,7 @@ class Dates:
 
     def read(self, table: RawTable) -> Floats:
         """Return the days of each row."""
-        return read_days(table, self.source, self.form)
+        return read_days(table, self.source, self.form, self.lenient)
 
     def expand(self, days: Floats) -> Floats:
         """Return the encoded columns for these days."""

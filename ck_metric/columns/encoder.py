@@ -19,7 +19,7 @@ from sklearn.utils.validation import validate_data
 
 from .._jit import Floats, Ints
 from .._state import Array
-from .cells import RawTable, read_numbers
+from .cells import RawTable, is_sparse, read_numbers
 from .dates import Dates
 from ck_metric.columns.levels import (
     MAX_ONE_HOT,
@@ -49,11 +49,11 @@ def _read_numbers(table: RawTable, numeric: Ints, blank: Ints, lenient: Ints) ->
 
 def _gaps(table: RawTable, numeric: Ints, numbers: Any) -> tuple[Ints, Ints] | None:
     """Return the row and column of each gap, if there are any. Refuse infinity."""
-    values = numbers.data if sparse.issparse(numbers) else numbers.ravel()
+    values = numbers.data if is_sparse(numbers) else numbers.ravel()
     if (finite := np.isfinite(values)).all():
         return None
     at = np.flatnonzero(~finite)
-    if sparse.issparse(numbers):
+    if is_sparse(numbers):
         rows, places = (
             np.searchsorted(numbers.indptr, at, "right") - 1,
             numbers.indices[at],
@@ -68,7 +68,7 @@ def _gaps(table: RawTable, numeric: Ints, numbers: Any) -> tuple[Ints, Ints] | N
 
 def _medians(numbers: Any, gapped: Ints) -> Floats:
     n_rows, width = numbers.shape
-    if sparse.issparse(numbers):  # a column that is mostly zeros has that median
+    if is_sparse(numbers):  # a column that is mostly zeros has that median
         full = np.flatnonzero(
             2 * np.bincount(numbers.indices, minlength=width) >= n_rows
         )
@@ -142,7 +142,9 @@ class ColumnEncoder:
     def sources(self) -> Ints:
         """The input column of each encoded column."""
         rest = [part.source for part in self.parts for _ in part.columns()]
-        return np.concatenate([self.numeric, self.numeric[self.gapped], np.intp(rest)])
+        return np.concatenate(
+            [self.numeric, self.numeric[self.gapped], np.array(rest, np.intp)]
+        )
 
     @cached_property
     def kinds(self) -> NDArray[np.str_]:
@@ -181,7 +183,7 @@ class ColumnEncoder:
             marks[rows[marked], np.searchsorted(self.gapped, places[marked])] = True
         if not self.parts and not len(self.gapped):
             return numbers
-        if sparse.issparse(numbers):
+        if is_sparse(numbers):
             if not self.parts:
                 return sparse.hstack([numbers, type(numbers)(marks)], "csr", np.float64)
             numbers = numbers.toarray()

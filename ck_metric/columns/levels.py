@@ -127,7 +127,7 @@ _MAX_MEANS = 8
 _N_FOLDS = 5  # with many more, a level's other rows would give a row's target away
 
 
-def as_outcomes(targets: Any) -> Floats:
+def as_outcomes(targets: Any) -> Any:
     """Turn class codes or numbers into the few columns that are averaged."""
     targets = np.asarray(targets)
     if targets.dtype.kind == "f":
@@ -172,7 +172,7 @@ def add_means(
     weights, residuals = weights / weights[weights > 0].mean(), outcomes - mean
     cells, shape = folds * len(levels.table) + places, (_N_FOLDS, len(levels.table))
 
-    def totals(values: Floats) -> Floats:
+    def totals(values: Floats) -> Any:
         return np.bincount(cells, values * weights, np.prod(shape)).reshape(*shape, 1)
 
     counts = totals(np.ones(len(places)))

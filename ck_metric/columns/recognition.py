@@ -18,9 +18,9 @@ from ck_metric.columns.dates import (
     ISO,
     Dates,
     as_days,
+    find_strays,
     forms_of,
     read_days,
-    strays_among,
 )
 from .levels import MAX_ONE_HOT, Levels, plain_levels, ranked_levels
 
@@ -28,6 +28,7 @@ from .levels import MAX_ONE_HOT, Levels, plain_levels, ranked_levels
 _ENOUGH_ROWS = 20  # in fewer, values may all differ by chance
 _SAMPLE = 64
 _NEARLY_ALL = 0.9
+_SENTENCE_WORDS = 5
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|idx|row_?(id|names?)?"
     r"|unnamed: \d+|__index_level_\d+__|)|.*[a-z](Id|ID)"
@@ -48,10 +49,12 @@ class Finding(NamedTuple):
     read: Any = None
 
 
-def _as_dates(at: int, form: str, days: Any, note: str = "") -> Finding:
+def _as_dates(
+    at: int, form: str, days: Any, note: str = "", lenient: bool = False
+) -> Finding:
     if np.isnan(days).all():
         return Finding("unused", "has no values and is left out")
-    return Finding("part", note, Dates.learn(at, form, days), days)
+    return Finding("part", note, Dates.learn(at, form, days, lenient), days)
 
 
 def _as_levels(at: int, codes: Ints, values: Any) -> Finding:
@@ -59,46 +62,54 @@ def _as_levels(at: int, codes: Ints, values: Any) -> Finding:
     if counts.sum() >= _ENOUGH_ROWS:
         alone = (counts == 1).sum() / counts.sum()
         words = np.mean([len(str(value).split()) for value in values[:_SAMPLE]])
-        if (
-            words >= 5 and alone > 0.5
-        ):  # sentences, of which a few stock ones may repeat
+        if words >= _SENTENCE_WORDS and alone > 0.5:  # a few stock phrases may repeat
             return Finding("unused", "holds free text and is left out")
         if alone > _NEARLY_ALL:
             return Finding("unused", "holds identifiers and is left out")
     return Finding("part", "", *plain_levels(at, codes, values))
 
 
-def _from_values(at: int, codes: Ints, values: Any, sample: list[Any]) -> Finding:
+def _stray_note(held: str, codes: Ints, values: Any, strays: Any) -> str | None:
+    """Return the note on text among numbers or dates; `None` if there is too much."""
+    if not strays.any():
+        return ""
+    share = np.append(strays, False)[codes].sum() / (codes >= 0).sum()
+    if (~strays).sum() > MAX_ONE_HOT and share < 1 - _NEARLY_ALL:
+        return f"holds {held}, so text like {values[strays][0]!r} is a gap"
+    return None
+
+
+def _try_dates(at: int, codes: Ints, values: Any, sample: Any) -> Finding | None:
+    forms = dict.fromkeys(form for value in sample[:3] for form in forms_of(value))
+    unread = {form: np.isnan(as_days(sample, form)).mean() for form in forms}
+    read = {form: as_days(values, form) for form in forms if unread[form] < 0.5}
+    if not read:
+        return None
+    form = min(read, key=lambda form: np.isnan(read[form]).sum())
+    days = read[form]
+    note = _stray_note("dates", codes, values, find_strays(values, days))
+    if note is None:
+        return None
+    lenient, days_by_row = bool(note), np.append(days, np.nan)[codes]
+    rivals = (d for d in read.values() if (np.isnan(d) == np.isnan(days)).all())
+    if any(not np.array_equal(d, days, equal_nan=True) for d in rivals):
+        doubt = f"could have the day or the month first, and is read as {form}"
+        note = f"{note}, and {doubt}" if note else doubt
+    return _as_dates(at, form, days_by_row, note, lenient)
+
+
+def _from_values(at: int, codes: Ints, values: Any, sample: Any) -> Finding:
     texts = [str(value).strip().lower() for value in sample]
     has_gaps = codes.min() < 0 or len(sample) < len(values)
-    if has_gaps and all(text in TRUTHS for text in texts):
+    is_code = any(re.fullmatch(r"0\d+|\d+_[\d_]+", text) for text in texts)
+    if is_code or (has_gaps and all(text in TRUTHS for text in texts)):
         return _as_levels(at, codes, values)
-    if (
-        forms := forms_of(sample[0])
-        if as_numbers(np.array(sample[:1], object))[1][0]
-        else []
-    ):
-        fits = [
-            f for f in forms if not np.isnan(as_days(np.array(sample, object), f)).any()
-        ]
-        read = [(form, as_days(values, form)) for form in fits]
-        if read := [(form, d) for form, d in read if not strays_among(values, d)]:
-            (form, days), note = read[0], ""
-            if len(read) > 1:
-                note = f"could have the day or the month first, and is read as {form}"
-            return _as_dates(at, form, np.append(days, np.nan)[codes], note)
-    is_code = any(re.fullmatch(r"0\d+", text) for text in texts)
-    if not is_code and as_numbers(np.array(sample, object))[1].mean() < 0.5:
-        strays = as_numbers(values)[1]
-        if not strays.any():
-            return Finding("number")
-        share = np.append(strays, False)[codes].sum() / (codes >= 0).sum()
-        if (~strays).sum() > MAX_ONE_HOT and share < 1 - _NEARLY_ALL:
-            example = values[strays][0]
-            return Finding(
-                "lenient", f"holds numbers, so text like {example!r} is a gap"
-            )
-    return _as_levels(at, codes, values)
+    if as_numbers(sample)[1].mean() >= 0.5:
+        return _try_dates(at, codes, values, sample) or _as_levels(at, codes, values)
+    note = _stray_note("numbers", codes, values, as_numbers(values)[1])
+    if note is None:
+        return _as_levels(at, codes, values)
+    return Finding("lenient" if note else "number", note)
 
 
 def recognise(table: RawTable, at: int) -> Finding:
@@ -121,4 +132,6 @@ def recognise(table: RawTable, at: int) -> Finding:
             return Finding("part", "", *ranked_levels(at, cells))
         return _as_levels(at, codes, values)
     sample = [v for v in values[:: 1 + len(values) // _SAMPLE] if not is_gap(v)]
-    return _from_values(at, codes, values, sample) if sample else Finding("number")
+    if not sample:
+        return Finding("number")
+    return _from_values(at, codes, values, np.fromiter(sample, object))

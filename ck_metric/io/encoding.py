@@ -65,7 +65,7 @@ def _kinds(cls: type) -> dict[str, Any]:
 # %% ../../nbs/internals/io/encoding.ipynb #7e47ebd9
 def _state_of(value: Any) -> dict[str, Any]:
     """Return the declared parts, checked so that the file will load."""
-    own = value._asdict() if isinstance(value, tuple) else value.__getstate__() or {}
+    own = value._asdict() if hasattr(value, "_asdict") else value.__getstate__() or {}
     kinds = _kinds(type(value))
     if not declared_state(type(value)):  # TEMPORARY
         skip = {

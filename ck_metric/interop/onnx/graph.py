@@ -6,12 +6,16 @@
 __all__ = []
 
 # %% ../../../nbs/internals/interop/onnx/graph.ipynb #7919c6a8
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ... import __version__
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 # %% ../../../nbs/internals/interop/onnx/graph.ipynb #53c8a1a0
 OPSETS = {"": 18, "ai.onnx.ml": 2}  # of 2022, so that older runtimes can run them
@@ -20,7 +24,9 @@ _MAX_BYTES = 2**31 - 2**24  # what protobuf can write, less room for the nodes
 _END = np.iinfo(np.int64).max
 
 
-def _operator(name: str, reflected: bool = False) -> Any:
+def _operator(
+    name: str, reflected: bool = False
+) -> Callable[["Tensor", Any], "Tensor"]:
     def method(self: "Tensor", other: Any) -> "Tensor":
         if isinstance(other, int | float):
             other = np.array(other, self.dtype)
@@ -47,7 +53,7 @@ class Tensor:
 
     def op(self, name: str, *others: Any, **attributes: Any) -> "Tensor":
         """Apply an operator, with this as its first input."""
-        return self.graph.node(name, self, *others, **attributes)  # type: ignore[no-any-return]
+        return self.graph.node(name, self, *others, **attributes)
 
     def __getitem__(self, index: tuple[slice | None, ...]) -> "Tensor":
         cuts = [part for part in index if part is not None]
@@ -70,7 +76,7 @@ class Tensor:
 
     def pick(self, array: Any) -> "Tensor":
         """Return `array[self]`."""
-        return self.graph.node("Gather", array, self, dtype=array.dtype)  # type: ignore[no-any-return]
+        return self.graph.node("Gather", array, self, dtype=array.dtype)
 
 
 class Graph:
@@ -117,27 +123,27 @@ class Graph:
         name = f"ck/constant{len(self._constants)}"
         return self._constants.setdefault(key, (name, array))[0]
 
-    def node(
-        self,
-        name: str,
-        *inputs: Any,
-        dtype: Any = np.float64,
-        outputs: int = 1,
-        **attributes: Any,
-    ) -> Any:
-        """Add a node. Inputs that are not tensors become constants."""
-        results = [f"ck/{name}{len(self._nodes)}_{at}" for at in range(outputs)]
+    def nodes(
+        self, count: int, name: str, *inputs: Any, **attributes: Any
+    ) -> list[str]:
+        """Add a node, and name its `count` outputs. Plain inputs become constants."""
+        results = [f"ck/{name}{len(self._nodes)}_{at}" for at in range(count)]
         given = [self._name_of(value) for value in inputs]
         self._nodes.append(self._helper.make_node(name, given, results, **attributes))
-        tensors = [Tensor(self, result, dtype) for result in results]
-        return tensors if outputs > 1 else tensors[0]
+        return results
 
-    def model(self, title: str) -> Any:
+    def node(
+        self, name: str, *inputs: Any, dtype: Any = np.float64, **attributes: Any
+    ) -> Tensor:
+        """Add a node that has one output."""
+        return Tensor(self, self.nodes(1, name, *inputs, **attributes)[0], dtype)
+
+    def model(self, title: str) -> "ModelProto":
         """Return the `onnx.ModelProto`."""
         size = sum(array.nbytes for _, array in self._constants.values())
         if size > _MAX_BYTES:
             raise ValueError(
-                f"This {title} holds {size / 2**30:.1f} GiB, and an ONNX file at most 2."
+                f"This {title} holds {size / 2**30:.1f} GiB; ONNX allows 2."
             )
         convert = self._onnx.numpy_helper.from_array
         constants = [convert(array, name) for name, array in self._constants.values()]

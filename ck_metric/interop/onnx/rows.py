@@ -10,15 +10,15 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
-from .graph import Graph, Tensor, arcsinh, cos, stack, where
 
 from ...columns.cells import GAP_WORDS
 from ...columns.dates import Dates
 from ...columns.encoder import ColumnEncoder
 from ...columns.levels import UNSEEN, Levels
-from ...geometry.metric import _RIM, CayleyKleinMetric
+from ...geometry.metric import RIM, CayleyKleinMetric
 from ...geometry.product import ProductMetric
 from ...geometry.warped import WarpedMetric
+from .graph import Graph, Tensor, arcsinh, cos, stack, where
 from ...learners.boosted import BoostedMetric
 
 # %% ../../../nbs/internals/interop/onnx/rows.ipynb #092fa5ca
@@ -26,7 +26,7 @@ _SECONDS_A_DAY = 86_400
 _ABOUT = {
     "number": "A number; NaN is a gap.",
     "category": "The level as text; an empty text is a gap.",
-    "date": "Seconds: since 1970 in UTC, since midnight, or of a duration. NaN is a gap.",
+    "date": "Seconds since 1970 (UTC) or midnight, or of a duration; NaN is a gap.",
     "unused": "Not used.",
 }
 _COMMON = {*GAP_WORDS, "NA", "N/A", "NaN", "NULL", "None", "<NA>"}
@@ -103,7 +103,7 @@ def embed(metric: Any, rows: Tensor) -> Tensor:
 
 
 def _curved(metric: CayleyKleinMetric, rows: Tensor) -> list[Tensor]:
-    """Return the blocks of the embedding: the direction, and a height if it is curved."""
+    """Return the embedding in blocks: the direction, and a height if it is curved."""
     centered, curvature = rows - metric.center, metric.curvature
     Z = centered @ metric.components.T
     if metric.tilt is not None:
@@ -113,8 +113,8 @@ def _curved(metric: CayleyKleinMetric, rows: Tensor) -> list[Tensor]:
         return [Z]
     if curvature < 0:
         reach = ((Z * Z).sum() * -curvature).op("Sqrt")
-        drawn = (1 - _RIM / (1 + (reach / (1 - _RIM)).op("Log"))) / reach
-        Z = Z * where(reach > 1 - _RIM, drawn, 1.0)
+        drawn = (1 - RIM / (1 + (reach / (1 - RIM)).op("Log"))) / reach
+        Z = Z * where(reach > 1 - RIM, drawn, 1.0)
     norms = (Z * Z).sum()
     r = (1 + curvature * norms).op("Sqrt")
     return [Z / r, abs(curvature) ** 0.5 * norms / (r * (1 + r))]
@@ -149,7 +149,7 @@ _TREES_AT_ONCE = 32  # bounds the memory of their gathered leaves
 def _boosted(metric: BoostedMetric, rows: Tensor) -> Tensor:
     roots, children, features, thresholds, values = metric.forest
     centered = rows - metric.center
-    points = centered @ metric.linear.T
+    points: Tensor = centered @ metric.linear.T
     depth, level = 0, roots
     while len(level := np.setdiff1d(children[level], -1)):
         depth += 1
