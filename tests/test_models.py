@@ -20,12 +20,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ck_metric as ck
-from ck_metric._state import declared_state
-from ck_metric.io.encoding import _classes, decode, encode
+from ck_metric._state import ABSENT, declared_state, is_of_kind
+from ck_metric.io.encoding import _classes, _kinds, decode, encode
 from ck_metric.io.models import load_with_metadata
 
 STORED = sorted(FOLDER.glob("v*/*.ckm"))
-OPTIONAL = {"feature_names_in_"}
 
 
 @pytest.fixture
@@ -284,9 +283,10 @@ def test_each_part_of_each_class_is_checked_and_named(path):
             if not state or owner in seen:
                 continue
             seen.add(owner)
-            for name in state.keys() - OPTIONAL:
+            for name in [*state]:
                 kept = state.pop(name)
-                assert name in complaint(), (owner, name)
+                if not is_of_kind(ABSENT, _kinds(_classes(owner)[owner])[name]):
+                    assert name in complaint(), (owner, name)
                 state[name] = {"type": "frozen", "estimator": None}
                 assert name in complaint(), (owner, name)
                 state[name] = kept

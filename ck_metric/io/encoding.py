@@ -44,12 +44,13 @@ def _classes(wanted: str | None = None) -> dict[str, Any]:
             if issubclass(value, Metric | BaseEstimator) or declared_state(value)
         }
 
-    if wanted in (found := imported()):
-        return found
-    for name in ck.__all__:
-        if name[0].isupper() or name == "vision":
-            getattr(ck, name)
-    return imported()
+    public = [name for name in ck.__all__ if name[0].isupper()]
+    for names in ({wanted} & {*public}, [*public, "vision"]):
+        for name in names:
+            getattr(ck, str(name))
+        if wanted in (found := imported()):
+            break
+    return found
 
 
 def __getattr__(name: str) -> tuple[str, ...]:
