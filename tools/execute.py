@@ -16,14 +16,8 @@ from tools.offline import refuse_network
 Output = dict[str, Any]
 DOTS_PER_INCH = 144  # shown at 96, so that a figure is sharp on a dense screen
 _CELL_SECONDS = 600
-_LIBRARIES = """
-    execnb.shell matplotlib.backends.backend_agg matplotlib.pyplot nbdev.process numba
-    numba.np.arraymath numba.np.linalg pandas pytest scipy.signal sklearn.datasets
-    sklearn.ensemble sklearn.model_selection sklearn.neighbors sympy
-"""
-if sys.platform == "linux":
-    multiprocessing.set_forkserver_preload(_LIBRARIES.split())
 _START = "forkserver" if sys.platform == "linux" else "spawn"
+multiprocessing.set_forkserver_preload(["tools.preload"])
 
 
 class NotebookError(Exception):
