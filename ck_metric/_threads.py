@@ -6,15 +6,19 @@
 __all__ = ['SERIAL', 'thread_count', 'Workers', 'open_workers']
 
 # %% ../nbs/internals/support/threads.ipynb #16c856f4
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -33,6 +37,26 @@ def thread_count(n_jobs: int | None) -> int:
         raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
     return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
 
+# %% ../nbs/internals/support/threads.ipynb #176f9def
+_deadline = ContextVar("deadline", default=math.inf)
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """Make this thread's `Workers` raise `TimeoutError` once the time is up."""
+    end = math.inf if seconds is None else time.monotonic() + seconds
+    token = _deadline.set(min(end, _deadline.get()))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def _in_time(item: _Item) -> _Item:
+    if time.monotonic() > _deadline.get():
+        raise TimeoutError("The time limit was reached.")
+    return item
+
 # %% ../nbs/internals/support/threads.ipynb #03d4f8a3
 class Workers:
     """Threads that run GIL-free kernels and return their results in order."""
@@ -46,7 +70,7 @@ class Workers:
     ) -> list[_Result]:
         """Apply `function` to each item."""
         if self._pool is None or len(items) < 2:
-            return [function(item) for item in items]
+            return [function(_in_time(item)) for item in items]
         results: list[Any] = [None] * len(items)
         waiting = list(reversed(range(len(items))))
 
@@ -57,7 +81,7 @@ class Workers:
                         index = waiting.pop()
                     except IndexError:
                         return
-                    results[index] = function(items[index])
+                    results[index] = function(_in_time(items[index]))
             finally:
                 waiting.clear()  # an error or an interrupt stops the other threads
 
@@ -74,7 +98,7 @@ class Workers:
     ) -> list[_Result]:
         """Call `function(start, stop)` on even spans of at most `step` items."""
         if length <= step:
-            return [function(0, length)]
+            return [function(0, _in_time(length))]
         count = -(-length // max(step, 1))
         edges = [length * index // count for index in range(count + 1)]
         return self.map(lambda at: function(edges[at], edges[at + 1]), range(count))
@@ -128,3 +152,22 @@ def open_workers(n_jobs: int | None = None) -> Iterator[Workers]:
     finally:
         workers.close()
         _SerialBlas.change_users(-1)
+
+# %% ../nbs/internals/support/threads.ipynb #d3de4020
+_PIECE = 2**31  # multiplications: about a fifth of a second on one core
+
+
+def product(left: Any, right: Any) -> Any:
+    """Return `left @ right`, for a dense `right` and a dense or sparse `left`."""
+    length, inner = left.shape
+    count = 1 + left.size * right.shape[1] // _PIECE
+    if count == 1 or not isinstance(left, np.ndarray):
+        return left @ right
+    if length >= inner:
+        return np.vstack(
+            [_in_time(piece) @ right for piece in np.array_split(left, count)]
+        )
+    pieces = zip(
+        np.array_split(left, count, 1), np.array_split(right, count), strict=True
+    )
+    return sum(_in_time(a) @ b for a, b in pieces)

@@ -7,17 +7,19 @@ __all__ = ['TooLargeError', 'check_fits_in_memory', 'as_rows', 'validate_rows', 
            'check_several_classes', 'as_tuples', 'as_pair_labels', 'as_weights', 'check_parameter', 'as_generator']
 
 # %% ../nbs/internals/support/validation.ipynb #b6dce304
+import datetime
 import inspect
 import math
 import os
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
@@ -45,27 +47,70 @@ _SURELY_FITS = 2**28  # bytes; below this, the system is not even asked
 
 def check_fits_in_memory(shape: tuple[int, ...], advice: str) -> None:
     """Refuse a float64 array of this shape if it is larger than the memory."""
-    size = 8 * math.prod(int(length) for length in shape)
-    if size > _SURELY_FITS and size > _memory_bytes():
+    job = f"An array of {' x '.join(f'{length:,}' for length in shape)} numbers"
+    check_job_fits(job, math.prod(map(int, shape)), advice)
+
+# %% ../nbs/internals/support/validation.ipynb #6352e8af
+def check_job_fits(job: str, numbers: float, advice: str) -> None:
+    """Refuse a job that holds more float64 numbers at once than the memory can."""
+    if 8 * numbers > _SURELY_FITS and 8 * numbers > _memory_bytes():
         raise TooLargeError(
-            f"An array of {' x '.join(f'{length:,}' for length in shape)} numbers "
-            f"needs {size / 2**30:,.1f} GiB, but there is only "
+            f"{job} needs {8 * numbers / 2**30:,.1f} GiB, but there is only "
             f"{_memory_bytes() / 2**30:,.1f} GiB of memory. {advice}"
         )
 
+
+def as_dense(array: Any, copies: int = 1) -> Any:
+    """Make a sparse matrix dense, if there is room for this many copies of it."""
+    if not sparse.issparse(array):
+        return array
+    job = "A dense array of " + " x ".join(f"{length:,}" for length in array.shape)
+    advice = "Reduce the columns with TruncatedSVD first."
+    check_job_fits(f"{job} numbers", copies * math.prod(map(int, array.shape)), advice)
+    return array.toarray()
+
 # %% ../nbs/internals/support/validation.ipynb #83fcd038
 _ARRAY_OPTIONS = {"accept_sparse": "csr", "ensure_all_finite": False}
+_NOT_NUMBERS = (
+    "Convert or drop that column. The learners, the classifier and the regressor "
+    "take such columns as they are, in a DataFrame."
+)
 
 
-def _dense(array: Any) -> Any:
-    if bool(sparse.issparse(array)):
-        check_fits_in_memory(array.shape, "Reduce the columns with TruncatedSVD first.")
-        return array.toarray()
-    return array
+def _is_text_or_date(cell: Any) -> bool:
+    if isinstance(cell, str | bytes):
+        try:
+            float(cell)
+        except ValueError:
+            return True
+    return isinstance(cell, datetime.date | datetime.time | datetime.timedelta)
+
+
+@contextmanager
+def _naming_text(X: Any, name: str) -> Iterator[None]:
+    """Replace NumPy's error on a text or a date by one that says where it is."""
+    try:
+        if isinstance(X, np.ndarray) and X.dtype.kind in "Mm":  # NumPy would cast these
+            raise ValueError(f"{name} holds dates. {_NOT_NUMBERS}")
+        yield
+    except (ValueError, TypeError) as error:
+        cells = np.asarray(X, object)
+        if cells.ndim == 2 and "feature names" not in str(error):
+            for (row, column), cell in np.ndenumerate(cells):
+                if _is_text_or_date(cell):
+                    title = repr(list(getattr(X, "columns", range(column + 1)))[column])
+                    raise ValueError(
+                        f"{name} holds {cell!r} in column {title}, at row {row}, which "
+                        f"is no number. {_NOT_NUMBERS}"
+                    ) from error
+        raise
 
 
 def _dense_finite(array: Any, name: str, columns: Any) -> Floats:
-    rows: Floats = np.require(_dense(array), np.float64, ["C", "W", "A", "E"])
+    if array.dtype.kind == "O":  # scikit-learn lets a list of objects through
+        with _naming_text(array, name):
+            array = array.astype(np.float64)
+    rows: Floats = np.require(as_dense(array), np.float64, ["C", "W", "A", "E"])
     finite = np.isfinite(rows)
     if not finite.all():
         row, column = divmod(int(finite.argmin()), rows.shape[1])
@@ -82,20 +127,26 @@ def as_rows(X: Any, name: str = "X") -> Floats:
     """Return `X` as a finite, dense, C-contiguous and writable float64 matrix."""
     array = X
     if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
-        array = check_array(X, input_name=name, **_ARRAY_OPTIONS)
+        with _naming_text(X, name):
+            array = check_array(X, input_name=name, **_ARRAY_OPTIONS)
     return _dense_finite(array, name, getattr(X, "columns", None))
 
 
 def validate_rows(estimator: Any, X: Any, reset: bool) -> Floats:
     """Do as `as_rows`, and record or compare the number and names of the columns."""
-    array = validate_data(estimator, X, reset=reset, **_ARRAY_OPTIONS)
+    with _naming_text(X, "X"):
+        array = validate_data(estimator, X, reset=reset, **_ARRAY_OPTIONS)
     return _dense_finite(array, "X", getattr(X, "columns", None))
 
 
 def float_type(X: Any) -> type[np.float32] | type[np.float64]:
     """Return the type of results for `X`: float32 only if all of it is float32."""
-    types = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
-    return np.float32 if all(kind == np.float32 for kind in types) else np.float64
+    if isinstance(X, np.ndarray) or not hasattr(X, "columns"):
+        return np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
+    types = set(X.dtypes if hasattr(X, "dtypes") else X.schema.types)
+    # NumPy, pandas and polars say float32, and Arrow says float.
+    names = {str(kind).lower().removesuffix("[pyarrow]") for kind in types}
+    return np.float32 if names <= {"float32", "float"} else np.float64
 
 
 def is_lazy(X: Any) -> bool:
@@ -104,38 +155,64 @@ def is_lazy(X: Any) -> bool:
 
 # %% ../nbs/internals/support/validation.ipynb #14a8b542
 _NO_CLASSES = (
+    "To predict a number, use CKNeighborsRegressor, or CKKriging for its metric. "
     "Without classes, learn from pairs (CKMMC.fit_pairs) or triplets "
     "(CKLMNN.fit_triplets)."
 )
+_GAP_SPELLINGS = {"", "?", "nan", "NaN", "NAN", "NaT", "<NA>", "n/a", "N/A", "#N/A"}
 
 
-def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Ints]:
-    """Return the sorted classes of `y`, and each row's position among them."""
+def _column(values: Any, name: str, n_rows: int, what: str = "values") -> NDArray[Any]:
+    """Return one value for each row, and refuse a missing one by its row."""
+    array = np.asarray(as_dense(values))
+    if array.ndim == 2 and array.shape[1] > 1:
+        raise ValueError(
+            f"Unknown label type: multi-label {name}, with {array.shape[1]} columns. "
+            + _NO_CLASSES * (what == "labels")
+        )
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {name} is complex.")
+    array = column_or_1d(array, warn=True)
+    if len(array) != n_rows:
+        raise ValueError(
+            "Found inconsistent numbers of samples: "
+            f"X has {n_rows} rows, but {name} has {len(array)} {what}."
+        )
+    missing = ~np.isfinite(array) if array.dtype.kind == "f" else pd.isna(array)
+    if isinstance(values, np.ma.MaskedArray):
+        missing |= np.ma.getmaskarray(values).ravel()
+    if array.dtype.kind in "OUST":
+        codes, distinct = pd.factorize(array.astype(object))
+        texts = (v.decode("latin-1") if isinstance(v, bytes) else v for v in distinct)
+        gaps = [str(v).strip() in _GAP_SPELLINGS for v in texts]
+        missing |= np.append(gaps, True).astype(bool)[codes]
+    if missing.any():
+        row = int(missing.argmax())
+        raise ValueError(
+            f"{name} contains NaN or infinity, or a missing value, first at row {row} "
+            f"(counting from 0): {str(array[row])!r}. Drop or fill such rows."
+        )
+    checked: NDArray[Any] = array
+    return checked
+
+
+def _required(y: Any) -> Any:
     if y is None:
         raise ValueError(
             f"fit requires y to be passed, but the target y is None. {_NO_CLASSES}"
         )
-    labels = np.asarray(_dense(y))
-    if labels.ndim == 2 and labels.shape[1] > 1:
-        raise ValueError(
-            f"Unknown label type: multi-label y, with {labels.shape[1]} columns. "
-            + _NO_CLASSES
-        )
-    labels = column_or_1d(labels, warn=True)
-    if len(labels) != n_rows:
-        raise ValueError(
-            "Found inconsistent numbers of samples: "
-            f"X has {n_rows} rows, but y has {len(labels)} labels."
-        )
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        row = int(np.isfinite(labels).argmin())
-        raise ValueError(f"y contains NaN or infinity, first at row {row}.")
+    return y
+
+
+def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Ints]:
+    """Return the sorted classes of `y`, and each row's position among them."""
+    labels = _column(_required(y), "y", n_rows, "labels")
     try:
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
         kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
         raise ValueError(
-            f"y has missing or mixed labels ({kinds}). Use one type for all."
+            f"y has mixed labels ({kinds}). Use one type for all."
         ) from None
     if labels.dtype.kind in "fO" and not isinstance(classes[0], str):
         kind = type_of_target(np.array(classes[[0, *range(len(classes))] * 2].tolist()))
@@ -149,39 +226,82 @@ def check_several_classes(count: int) -> None:
     if count < 2:
         raise ValueError(f"Learning needs 2 classes or more, but y has {count} class.")
 
-# %% ../nbs/internals/support/validation.ipynb #143b4433
+# %% ../nbs/internals/support/validation.ipynb #1aab02b1
+def as_numbers(y: Any, n_rows: int) -> Floats:
+    """Return one finite number for each row."""
+    values = _column(_required(y), "y", n_rows)
+    if values.dtype.kind not in "biuf":
+        cells = values.astype(object)
+        for row, cell in enumerate(cells):
+            if _is_text_or_date(cell) or values.dtype.kind in "Mm":
+                raise ValueError(
+                    f"y holds {str(values[row])!r} at row {row}, which is no number. "
+                    "For classes, use CKNeighborsClassifier."
+                )
+        return _column(cells.astype(np.float64), "y", n_rows)
+    return values.astype(np.float64)
+
+
+def without_unlabeled(y: Any, marker: Any, weights: Floats) -> tuple[Any, Floats]:
+    """Give the rows labelled `marker` no weight, and some other row's label."""
+    if marker is None:
+        return y, weights
+    values = pd.Series(y, dtype=object)
+    unknown = np.asarray(values.isna() if pd.isna(marker) else values.isin([marker]))
+    return np.where(unknown, y[unknown.argmin()], y), np.where(unknown, 0.0, weights)
+
+
+def as_groups(groups: Any, n_rows: int) -> Ints | None:
+    """Return a code from 0 for each row's group, or `None` if there are no groups."""
+    if groups is None:
+        return None
+    values = _column(groups, "groups", n_rows)
+    codes: Ints = pd.factorize(values, sort=True)[0].astype(np.int32)
+    return codes
+
+# %% ../nbs/internals/support/validation.ipynb #d015d93d
 def as_tuples(
-    estimator: Any, tuples: Any, size: int, X: Any, reset: bool
+    estimator: Any,
+    tuples: Any,
+    size: int,
+    X: Any,
+    reset: bool,
+    read: Callable[[Any, Any, bool], Any] = validate_rows,
 ) -> tuple[Floats, Ints]:
-    """Return rows, and an (m, size) array of checked indices into them."""
-    name = "pairs" if size == 2 else "triplets"
+    """Return rows, checked by `read`, and an (m, size) array of indices into them."""
+    name = {2: "pairs", 3: "triplets", 4: "quadruplets"}[size]
     array = np.asarray(tuples)
     if array.size == 0:
         raise ValueError(f"Found 0 {name}; at least 1 is needed.")
+    if X is None and array.ndim == 2:
+        X = getattr(estimator, "preprocessor", None)
     if array.ndim != (3 if X is None else 2) or array.shape[1] != size:
         raise ValueError(
             f"{name} must have shape (m, {size}, n_features), or hold row indices in "
             f"shape (m, {size}) with the rows passed as X; got shape {array.shape}."
         )
     if X is None:
-        rows = as_rows(array.reshape(-1, array.shape[2]), f"The stack of {name}")
-        if reset:
-            validate_rows(estimator, rows, reset=True)
-        elif rows.shape[1] != estimator.n_features_in_:
+        X = array.reshape(-1, array.shape[2])
+        if not reset and X.shape[1] != estimator.n_features_in_:
             raise ValueError(
-                f"{name} have {rows.shape[1]} features, but {type(estimator).__name__} "
+                f"{name} have {X.shape[1]} features, but {type(estimator).__name__} "
                 f"is expecting {estimator.n_features_in_} features as input."
             )
-        return rows, np.arange(len(rows), dtype=np.int32).reshape(-1, size)
-    rows = validate_rows(estimator, X, reset)
+        if not reset and hasattr(estimator, "feature_names_in_"):
+            X = pd.DataFrame(X, columns=estimator.feature_names_in_)
+        array = np.arange(len(X)).reshape(-1, size)
+    elif callable(X):
+        keys, inverse = np.unique(array, return_inverse=True)
+        X, array = X(keys), inverse.reshape(-1, size)
+    rows = read(estimator, X, reset)
     if array.dtype.kind not in "iu":
         raise ValueError(f"With X, {name} must be integer indices; got {array.dtype}.")
-    outside = (array < 0) | (array >= len(rows))
+    outside = (array < 0) | (array >= rows.shape[0])
     if outside.any():
         at, member = np.argwhere(outside)[0]
         raise ValueError(
             f"{name}[{at}] has index {array[at, member]}, which is out of range for "
-            f"the {len(rows)} rows of X."
+            f"the {rows.shape[0]} rows of X."
         )
     return rows, np.array(array, dtype=np.int32, order="C")
 
@@ -201,7 +321,7 @@ def as_pair_labels(y: Any, n_pairs: int) -> NDArray[np.bool_]:
 
 
 def as_weights(weights: Any, count: int) -> Floats:
-    """Return one finite, non-negative weight per tuple; `None` gives ones."""
+    """Return one finite, non-negative weight per row or tuple; `None` gives ones."""
     if weights is None:
         return np.ones(count)
     array = np.array(weights, dtype=np.float64)

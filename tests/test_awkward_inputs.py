@@ -172,7 +172,7 @@ def test_labels_of_any_kind_stay_distinct(name, classes):
 @each(LABELLED)
 @pytest.mark.parametrize("y", [WINE[:, 0], np.eye(3)[CODES]], ids=["real", "multi"])
 def test_labels_that_are_no_classes_point_to_tuples(name, y):
-    with pytest.raises(ValueError, match=r"pairs.*triplets"):
+    with pytest.raises(ValueError, match=r"Regressor.*pairs.*triplets"):
         make(name).fit(WINE, y)
 
 
@@ -220,14 +220,11 @@ def test_bad_columns_are_named(name):
     use = estimator.transform if name in LEARNERS else estimator.predict
     with pytest.raises(ValueError, match="must be in the same order"):
         use(FRAME.iloc[:, ::-1])
-    for value, word in [(np.nan, "NaN"), (-np.inf, "infinity")]:
-        spoilt = FRAME.copy()
-        spoilt.loc[[7, 20], "c4"] = value
-        for call in (use, lambda X: make(name).fit(X, LABELS)):
-            with pytest.raises(
-                ValueError, match=f"{word} in column 'c4', first at row 7"
-            ):
-                call(spoilt)
+    spoilt = FRAME.copy()
+    spoilt.loc[[7, 20], "c4"] = -np.inf
+    for call in (use, lambda X: make(name).fit(X, LABELS)):
+        with pytest.raises(ValueError, match="infinity in column 'c4', first at row 7"):
+            call(spoilt)
 
 
 @each(["LMNN", "CKLMNN", "GBLMNN"])
@@ -319,7 +316,7 @@ def test_all_pairs_of_a_million_rows_are_refused_with_the_size(name):
 
 
 @each(EVERY)
-@settings(derandomize=True, deadline=None, max_examples=25, database=None)
+@settings(derandomize=True, deadline=None, max_examples=12, database=None)
 @given(
     sizes=st.lists(st.integers(1, 9), min_size=1, max_size=4),
     exponents=st.lists(

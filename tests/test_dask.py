@@ -18,7 +18,12 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import ck_metric as ck
 from ck_metric.cli import main
-from ck_metric.interop.dask import DistributedObjective, partitioned
+from ck_metric.interop.dask import (
+    DistributedObjective,
+    partitioned,
+    sample_parts,
+    sum_parts,
+)
 
 pytestmark = pytest.mark.xdist_group("dask")
 
@@ -121,7 +126,7 @@ def test_transform_and_predict_work_by_partition(client, wine):
 
 def test_bad_rows_are_named_by_the_worker_that_finds_them(client, wine):
     X = wine[0].copy()
-    X[107, 4] = np.nan
+    X[107, 4] = np.inf
     with pytest.raises(ValueError, match=r"Partition 2 of X .*column 4, .* row 7"):
         ck.LMNN().fit(da.from_array(X, (50, -1)), wine[1])
 
@@ -207,3 +212,50 @@ def test_dataframes_keep_their_names_and_may_have_unknown_lengths(wine):
 def test_bad_input(wine, change, message):
     with pytest.raises(ValueError, match=message):
         ck.LMNN().fit(*change(da.from_array(wine[0], (50, -1)), wine[1]))
+
+
+@pytest.fixture(scope="module")
+def parts(tmp_path_factory, wine):
+    """A table with levels and gaps in six small files, which Dask fuses."""
+    pytest.importorskip("pyarrow")
+    folder, rng = tmp_path_factory.mktemp("parts"), np.random.default_rng(0)
+    table = pd.DataFrame(wine[0][:, :5]).add_prefix("x")
+    table.loc[::9, "x1"] = np.nan
+    table["cask"] = np.sort(rng.choice(["oak", "steel", "clay"], 178))
+    extra = {"y": wine[1], "w": rng.integers(3, size=178), "g": np.arange(178) // 4}
+    whole = table.assign(**extra, row=np.arange(178), spare=rng.random(178))
+    for at in range(6):
+        part = whole[30 * at : 30 * at + 30].astype({"cask": "category"})
+        part.to_parquet(folder / f"{at}.parquet", index=False)
+    return whole, dd.read_parquet(folder), list(table)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_parquet_parts_give_the_fit_in_memory(parts):
+    whole, lazy, names = parts
+    here, there = (
+        ck.LMNN(max_iter=4).fit(t[names], t["y"], t["w"], t["g"]) for t in (whole, lazy)
+    )
+    assert_allclose(there.loss_curve_, here.loss_curve_, 1e-6)
+    assert_allclose(here.transform(lazy[names]).compute(), here.transform(whole[names]))
+    narrow = ck.StandardizedEuclidean().fit(whole[["x0"]])
+    assert len(lazy[["x0"]].to_delayed()) < lazy.npartitions
+    assert_allclose(narrow.transform(lazy[["x0"]]), narrow.transform(whole[["x0"]]))
+
+
+def test_samples_and_sums_match_rows_with_their_values(parts):
+    whole, lazy, names = parts
+    columns = {"row": lazy["row"], "y": whole["y"], "groups": None}
+    sample, found, total = sample_parts(lazy[names], columns, 40, 0)
+    assert total == 178 and len(set(found["row"])) == 40 and found["groups"] is None
+    assert np.ptp(found["row"]) > 120 and sample["cask"].dtype == "category"
+    expected = whole.iloc[found["row"]]
+    assert_array_equal(found["y"], expected["y"])
+    assert_array_equal(sample["x0"], expected["x0"])
+    assert_array_equal(sample["cask"], expected["cask"])
+
+    def totals(part, row, y, groups):
+        return row @ part["x0"].to_numpy(), np.array([len(y)])
+
+    moment, count = sum_parts(totals, lazy[names], columns)
+    assert moment == pytest.approx(whole["row"] @ whole["x0"]) and count == [178]

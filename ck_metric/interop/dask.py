@@ -11,25 +11,30 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial, reduce
-from itertools import compress
-from typing import Any
+from itertools import compress, pairwise
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 from numpy.typing import DTypeLike, NDArray
+from sklearn.base import BaseEstimator
 
 from .._jit import Floats, Ints
 from .._threads import SERIAL, Workers, open_workers
 from ck_metric._validation import (
-    as_rows,
+    as_dense,
+    as_groups,
+    as_weights,
     check_several_classes,
     encode_labels,
     is_lazy,
-    validate_rows,
+    without_unlabeled,
 )
-from ..losses.blocks import Block, first_copies, make_blocks
+from ..columns.encoder import encode_columns, learn_columns
+from ..losses.blocks import Block, first_copies, make_blocks, row_kinds
 from ck_metric.losses.objective import (
     BlockLoss,
     Evaluation,
@@ -40,6 +45,7 @@ from ck_metric.losses.objective import (
 from ..losses.scene import Loss
 from ..models.curved import Factors, Model
 from ..models.frame import Frame, Moments
+from ..models.wild import Fences
 
 # %% ../../nbs/internals/interop/dask.ipynb #186db27a
 class Resident:
@@ -106,7 +112,8 @@ def partitions(X: Any) -> tuple[list[Delayed], Sequence[float]]:
             f"{type(X).__name__} with {getattr(X, 'ndim', 'no')} dimension(s)."
         )
     if hasattr(X, "columns"):
-        return X.to_delayed(), [math.nan] * X.npartitions
+        parts = X.to_delayed()  # Dask may fuse small files, so count these
+        return parts, [math.nan] * len(parts)
     if math.isnan(X.shape[1]):
         X = X[:].compute_chunk_sizes()
     if X.numblocks[1] > 1:
@@ -135,62 +142,222 @@ def by_partition(
         ]
     )
 
-# %% ../../nbs/internals/interop/dask.ipynb #43fc7da4
-def _check_columns(estimator: Any, X: Any, resume: bool, width: int) -> None:
-    """Record or compare the number and names of the columns, on a stand-in row."""
-    row: Any = np.zeros((1, width))
-    if hasattr(X, "columns"):
-        from pandas import DataFrame
-
-        row = DataFrame(row, columns=X.columns)
-    validate_rows(estimator, row, reset=not resume)
+# %% ../../nbs/internals/interop/dask.ipynb #cba28278
+def _lengths(parts: Sequence[Delayed], known: Sequence[float]) -> Ints:
+    is_known = not np.isnan(known).any()
+    return np.array(
+        known if is_known else compute(*map(task(_length), parts)), np.int64
+    )
 
 
-def _checked(number: int, rows: Any) -> Floats | None:
-    return as_rows(rows, f"Partition {number} of X") if rows.shape[0] else None
+def _length(part: Any) -> int:
+    return int(part.shape[0])
 
 
-def _moments(rows: Floats | None) -> Moments | None:
-    return None if rows is None else Moments.of(rows)
+def _between(start: int, stop: int, *parts: Any) -> NDArray[Any]:
+    return np.concatenate([np.asarray(part) for part in parts])[start:stop]
 
 
-def _survey_rows(X: Any) -> tuple[list[Delayed], list[Moments]]:
-    """Hold the checked partitions, less the empty ones, and measure each."""
-    given, _ = partitions(X)
-    held = persist(*(task(_checked, at)(rows) for at, rows in enumerate(given)))
-    moments = compute(*map(task(_moments), held))
-    filled = [at for at, found in enumerate(moments) if found is not None]
-    if not filled:
-        raise ValueError("X has 0 rows; at least 2 are needed.")
-    return [held[at] for at in filled], [moments[at] for at in filled]
-
-
-def _encoded(labels: Any) -> tuple[NDArray[Any], Ints]:
-    return encode_labels(labels, len(labels))
-
-
-def _census(encoded: tuple[NDArray[Any], Ints]) -> tuple[NDArray[Any], Ints]:
-    return encoded[0], np.bincount(encoded[1])
-
-
-def _survey_labels(y: Any, lengths: Sequence[int]) -> tuple[Sequence[Delayed], Ints]:
-    """Hold `y` cut like the rows; count each partition's rows of each class."""
-    if is_lazy(y):
-        y = y.map_partitions(np.asarray) if hasattr(y, "map_partitions") else y[:]
-        y = y.compute_chunk_sizes() if np.isnan(y.shape).any() else y
-        if len(y) != sum(lengths):
-            raise ValueError(f"X has {sum(lengths)} rows, but y has {len(y)} labels.")
-        runs = y.rechunk((tuple(lengths), *y.shape[1:])).to_delayed().ravel()
+def _cut(name: str, column: Any, lengths: Ints) -> list[Any]:
+    """Cut one value for each row into NumPy arrays, delayed, of these lengths."""
+    if is_lazy(column):
+        parts = (
+            list(np.ravel(column.to_delayed()))
+            if isinstance(column, da.Array)
+            else column.to_delayed()
+        )
+        ends = _lengths(parts, getattr(column, "chunks", [[math.nan]])[0]).cumsum()
     else:
-        runs = np.split(encode_labels(y, sum(lengths))[1], np.cumsum(lengths)[:-1])
-    held = persist(*map(task(_encoded), runs))
-    names, sizes = zip(*compute(*map(task(_census), held)), strict=True)
-    classes, codes = _encoded(np.concatenate(names))
+        column = np.asarray(column)
+        ends = np.array([len(column)])
+    if ends[-1] != lengths.sum():
+        raise ValueError(
+            f"X has {lengths.sum()} rows, but {name} has {ends[-1]} values."
+        )
+    edges = np.append(0, lengths.cumsum())
+    if not is_lazy(column):
+        return [task(np.asarray, run)() for run in np.split(column, edges[1:-1])]
+    runs, starts = [], np.append(0, ends)
+    for start, stop in pairwise(edges):
+        first = min(np.searchsorted(ends, start, "right"), len(parts) - 1)
+        some = parts[first : max(first, np.searchsorted(ends, stop)) + 1]
+        runs.append(task(_between, start - starts[first], stop - starts[first])(*some))
+    return runs
+
+
+def _pieces(columns: dict[str, Any], lengths: Ints) -> list[dict[str, Any]]:
+    """Give each partition its piece of each column that is not `None`."""
+    cuts = {n: _cut(n, c, lengths) for n, c in columns.items() if c is not None}
+    each = (
+        {name: runs[at] for name, runs in cuts.items()} for at in range(len(lengths))
+    )
+    return [dict.fromkeys(columns) | pieces for pieces in each]
+
+
+def _take(at: Ints, part: Any, **pieces: Any) -> tuple[Any, dict[str, Any]]:
+    chosen = {name: None if run is None else run[at] for name, run in pieces.items()}
+    return getattr(part, "iloc", part)[at], chosen
+
+
+def _stacked(parts: Sequence[Any]) -> Any:
+    if not isinstance(parts[0], pd.DataFrame):
+        return np.concatenate([as_dense(part) for part in parts])
+    # Files list their own levels, and pandas forgets the type if the lists differ.
+    whole, types = pd.concat(parts, ignore_index=True), parts[0].dtypes
+    lost = [n for n, kind in types.items() if "category" == kind != whole.dtypes[n]]
+    return whole.astype(dict.fromkeys(lost, "category"))
+
+
+def _sample(
+    parts: Sequence[Delayed],
+    lengths: Ints,
+    pieces: list[dict[str, Any]],
+    limit: int,
+    seed: int,
+) -> tuple[Any, dict[str, Any]]:
+    if not (total := int(lengths.sum())):
+        raise ValueError("X has 0 rows; at least 2 are needed.")
+    chosen = np.random.default_rng(seed).choice(total, min(limit, total), replace=False)
+    starts, chosen = lengths.cumsum() - lengths, np.sort(chosen)
+    runs = np.split(chosen, np.searchsorted(chosen, starts[1:]))
+    each = zip(runs, starts, parts, pieces, strict=True)
+    found = compute(*(task(_take, at - s)(p, **c) for at, s, p, c in each if len(at)))
+    rows, columns = zip(*found, strict=True)
+    return _stacked(rows), {
+        name: None if run is None else np.concatenate([c[name] for c in columns])
+        for name, run in columns[0].items()
+    }
+
+
+def _call(function: Callable[..., Any], part: Any, **pieces: Any) -> Any:
+    return function(part, **pieces) if part.shape[0] else None
+
+
+def _added(*results: Any) -> Any:
+    known = [result for result in results if result is not None]
+    return tuple(reduce(np.add, terms) for terms in zip(*known, strict=True)) or None
+
+# %% ../../nbs/internals/interop/dask.ipynb #ee48a803
+_FAN_IN = 8  # results that one task adds up, so that no worker holds them all
+
+
+def sample_parts(
+    X: Any, columns: dict[str, Any], limit: int, seed: int
+) -> tuple[Any, dict[str, Any], int]:
+    """Bring a uniform sample of at most `limit` rows into memory, in their order.
+
+    Returns the rows, as pandas or NumPy; their values in each of `columns`, as NumPy
+    arrays or `None`; and the number of all rows.
+    """
+    parts, known = partitions(X)
+    lengths = _lengths(parts, known)
+    return *_sample(parts, lengths, _pieces(columns, lengths), limit, seed), int(
+        lengths.sum()
+    )
+
+
+def sum_parts(function: Callable[..., Any], X: Any, columns: dict[str, Any]) -> Any:
+    """Add up the tuples of arrays `function(part, **pieces)`, on the workers.
+
+    Empty partitions are skipped. The order of the sum is fixed.
+    """
+    parts, known = partitions(X)
+    pieces = _pieces(columns, _lengths(parts, known))
+    shared = delayed(partial(function), pure=False)  # sent to each worker once
+    sums = [task(_call)(shared, p, **c) for p, c in zip(parts, pieces, strict=True)]
+    while len(sums) > 1:
+        starts = range(0, len(sums), _FAN_IN)
+        sums = [task(_added)(*sums[at : at + _FAN_IN]) for at in starts]
+    return sums[0].compute()
+
+# %% ../../nbs/internals/interop/dask.ipynb #43fc7da4
+_SURVEY_ROWS = 25_000  # enough to meet every level that a metric could learn about
+
+
+class _Rows(NamedTuple):
+    """The rows of one partition that have weight, checked and encoded."""
+
+    rows: Floats
+    classes: NDArray[Any]
+    labels: Ints
+    weights: Floats
+    groups: Any
+    origin: Ints
+
+
+def _reader(estimator: Any, sample: Any, resume: bool) -> tuple[Any, Fences]:
+    """Learn the columns from a sample; return what a worker needs to read them."""
+    if isinstance(sample, pd.DataFrame):  # its partition will name an infinite value
+        sample = sample.replace([np.inf, -np.inf], np.nan)
+    elif sample.dtype.kind == "f":
+        sample = np.where(np.isinf(sample), np.nan, sample)
+    if not resume:
+        estimator.encoder_ = learn_columns(estimator, sample)[0]
+    names = ("encoder_", "n_features_in_", "feature_names_in_", "unlabeled")
+    reader = BaseEstimator()
+    vars(reader).update(
+        {n: getattr(estimator, n) for n in names if hasattr(estimator, n)}
+    )
+    return reader, Fences.of(encode_columns(estimator, estimator.encoder_, sample))
+
+
+def _checked(
+    number: int, first: int, how: tuple[Any, Fences], part: Any, **pieces: Any
+) -> _Rows | None:
+    (reader, fences), length, y = how, part.shape[0], pieces["y"]
+    weights, groups = pieces["sample_weight"], pieces["groups"]
+    weights = np.ones(length) if weights is None else np.asarray(weights, np.float64)
+    try:
+        if weights.any():
+            y, weights = without_unlabeled(
+                y, reader.unlabeled, as_weights(weights, length)
+            )
+        if not weights.any():
+            return None
+        rows = as_dense(encode_columns(reader, reader.encoder_, part))
+        classes, labels = encode_labels(y, length)
+        as_groups(groups, length)
+    except ValueError as error:
+        raise ValueError(f"Partition {number} of X is refused: {error}") from error
+    at = np.flatnonzero(weights)
+    used, labels = np.unique(labels[at], return_inverse=True)
+    # A hash names a group alike in every partition.
+    groups = None if groups is None else pd.util.hash_array(groups[at].astype(object))
+    return _Rows(
+        fences.clip(rows[at]), classes[used], labels, weights[at], groups, first + at
+    )
+
+
+def _census(held: _Rows | None) -> tuple[Moments, NDArray[Any], Ints] | None:
+    if held is None:
+        return None
+    weights = None if (held.weights == 1).all() else held.weights
+    return Moments.of(held.rows, weights), held.classes, np.bincount(held.labels)
+
+
+def _survey(
+    estimator: Any, X: Any, columns: dict[str, Any], resume: bool
+) -> tuple[list[Delayed], Moments, Ints]:
+    """Hold the checked partitions; measure them, and count each one's classes."""
+    parts, known = partitions(X)
+    if columns["y"] is None:
+        encode_labels(None, 0)
+    lengths = _lengths(parts, known)
+    pieces, starts = _pieces(columns, lengths), lengths.cumsum() - lengths
+    sample = _sample(parts, lengths, [{}] * len(parts), _SURVEY_ROWS, 0)[0]
+    how = task(tuple, _reader(estimator, sample, resume))()
+    each = enumerate(zip(starts, parts, pieces, strict=True))
+    held = persist(*(task(_checked, at, s)(how, p, **c) for at, (s, p, c) in each))
+    found = compute(*map(task(_census), held))
+    if not any(found):
+        check_several_classes(0)
+    moments, names, sizes = zip(*filter(None, found), strict=True)
+    classes, codes = encode_labels(np.concatenate(names), sum(map(len, names)))
     check_several_classes(len(classes))
-    table = np.zeros((len(held), len(classes)), np.int64)
-    owners = np.repeat(np.arange(len(held)), list(map(len, names)))
+    table = np.zeros((len(names), len(classes)), np.int64)
+    owners = np.repeat(np.arange(len(names)), list(map(len, names)))
     table[owners, codes] = np.concatenate(sizes)
-    return held, table
+    return list(compress(held, found)), reduce(Moments.merged, moments), table
 
 # %% ../../nbs/internals/interop/dask.ipynb #949aeacc
 def deal(table: Ints, number: int, labels: Ints, size: int, seed: int) -> Ints:
@@ -210,33 +377,41 @@ def deal(table: Ints, number: int, labels: Ints, size: int, seed: int) -> Ints:
     return blocks
 
 # %% ../../nbs/internals/interop/dask.ipynb #4db71e25
-_Piece = tuple[Floats, Ints, Ints]
-
-
 def _split(
     frame: Frame,
     size: int,
     seed: int,
+    gain: float,
     number: int,
     table: Ints,
-    rows: Floats,
-    encoded: tuple[NDArray[Any], Ints],
-) -> list[_Piece]:
-    """Cut a partition into one piece for each block: rows, labels and row numbers."""
-    labels = np.flatnonzero(table[number]).astype(np.int32)[encoded[1]]
-    blocks, first = deal(table, number, labels, size, seed), table[:number].sum()
+    held: _Rows,
+) -> list[Block]:
+    """Cut a partition into one piece for each block."""
+    labels = np.flatnonzero(table[number]).astype(np.int32)[held.labels]
+    blocks = deal(table, number, labels, size, seed)
     ends = np.bincount(blocks, minlength=-(-table.sum() // size)).cumsum()
-    members = np.split(np.argsort(blocks, kind="stable"), ends[:-1])
-    return [(frame.apply(rows[at]), labels[at], first + at) for at in members]
+    rows, weights = frame.apply(held.rows), gain * held.weights
+    whole = Block(rows, labels, weights, held.origin, {}, held.groups)
+    return [
+        whole.take(at) for at in np.split(np.argsort(blocks, kind="stable"), ends[:-1])
+    ]
 
 
-def _join(*pieces: _Piece) -> Resident | None:
-    rows, labels, origin = map(np.concatenate, zip(*pieces, strict=True))
+def _join(*pieces: Block) -> Resident | None:
+    def joined(name: str) -> Any:
+        return np.concatenate([getattr(piece, name) for piece in pieces])
+
+    rows, labels, groups = joined("rows"), joined("labels"), None
     if len(rows) == 0:
         return None
-    copies = first_copies(rows, labels)
-    (block,) = make_blocks(rows, labels, copies, None, np.random.default_rng(0))
-    block.origin = origin[block.origin]
+    if pieces[0].groups is not None:
+        groups = as_groups(joined("groups"), len(rows))
+    copies, rng = (
+        first_copies(rows, row_kinds(labels, groups)),
+        np.random.default_rng(0),
+    )
+    (block,) = make_blocks(rows, labels, copies, None, rng, joined("counts"), groups)
+    block.origin = joined("origin")[block.origin]
     return Resident(block)
 
 
@@ -265,27 +440,21 @@ class Partitioned:
 
 def _shuffled(
     estimator: Any,
-    X: Any,
-    y: Any,
+    survey: tuple[list[Delayed], Moments, Ints],
     block_size: int | None,
-    resume: bool,
     rng: np.random.Generator,
 ) -> Partitioned:
-    runs, each = _survey_rows(X)
-    moments = reduce(Moments.merged, each)
-    _check_columns(estimator, X, resume, len(moments.mean))
-    labels, table = _survey_labels(y, [found.n_rows for found in each])
-    frame, size = Frame(moments, estimator.standardize), block_size or moments.n_rows
-    count = -(-moments.n_rows // size)
+    runs, moments, table = survey
+    length = int(table.sum())
+    gain = max(1.0, length / moments.n_rows)  # weights average at least 1
+    frame = Frame(moments._replace(n_rows=gain * moments.n_rows), estimator.standardize)
+    count = -(-length // (size := block_size or length))
     seed = int(rng.integers(2**62)) if count > 1 else 0
-    shared = task(np.asarray, table)()
-    pieces = [
-        task(_split, frame, size, seed, at)(shared, *run)
-        for at, run in enumerate(zip(runs, labels, strict=True))
-    ]
+    shared, split = task(np.asarray, table)(), (_split, frame, size, seed, gain)
+    pieces = [task(*split, at)(shared, run) for at, run in enumerate(runs)]
     blocks = persist(*(task(_join)(*(p[at] for p in pieces)) for at in range(count)))
     filled = list(compress(blocks, compute(*map(task(bool), blocks))))
-    budget = pair_budget(estimator.working_memory, moments.n_rows, len(filled))
+    budget = pair_budget(estimator.working_memory, length, len(filled))
     return Partitioned(frame, filled, budget)
 
 
@@ -297,9 +466,12 @@ def partitioned(
     block_size: int | None,
     resume: bool,
     rng: np.random.Generator,
+    sample_weight: Any = None,
+    groups: Any = None,
 ) -> Iterator[Partitioned]:
     """Check and shuffle Dask rows into blocks, which the workers hold meanwhile."""
-    data = _shuffled(estimator, X, y, block_size, resume, rng)
+    columns = {"y": y, "sample_weight": sample_weight, "groups": groups}
+    data = _shuffled(estimator, _survey(estimator, X, columns, resume), block_size, rng)
     try:
         yield data
     finally:

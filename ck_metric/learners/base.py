@@ -27,6 +27,7 @@ from .._jit import Floats
 from .._progress import progress
 from .._threads import open_workers
 from ck_metric._validation import (
+    as_dense,
     as_generator,
     as_pair_labels,
     as_tuples,
@@ -36,10 +37,13 @@ from ck_metric._validation import (
     encode_labels,
     float_type,
     is_lazy,
-    validate_rows,
 )
+from ..columns.encoder import ColumnEncoder
 from ..geometry.metric import Metric
+from .inputs import read_examples, read_rows
 from .training import Examples, Run, Tuples
+from ..models.frame import WIDE
+from ..models.wild import tamed
 from ..solvers.lbfgs import Solution
 
 # %% ../../nbs/internals/learners/base.ipynb #1449edf6
@@ -60,6 +64,9 @@ def warn_if_outside(metric: Metric, *row_sets: Floats) -> None:
 _warned: WeakKeyDictionary[Any, Metric] = WeakKeyDictionary()
 
 
+_DENSE_COPIES = 4  # of the rows, that a fit holds at once
+
+
 def _takes(kind: str) -> Any:
     return available_if(lambda learner: kind in learner._learns_from)
 
@@ -67,15 +74,38 @@ def _takes(kind: str) -> Any:
 class MetricTransformer(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 ):
-    """The driver of every fit, and the methods that follow from a fitted `metric_`."""
+    """The driver of every fit, and the methods that follow from a fitted `metric_`.
+
+    Attributes
+    ----------
+    metric_ : metric
+        It measures encoded rows. Those are the rows of X, if X is all numbers.
+    encoder_ : ColumnEncoder
+        How a table becomes numbers. Its `names` name the columns of `metric_`.
+    """
 
     metric_: Metric
+    encoder_: ColumnEncoder
     _learns_from: ClassVar[tuple[str, ...]] = ()  # "labels", "pairs" or "triplets"
-    _stored: ClassVar[dict[str, Any]] = {"metric_": Metric}
+    _takes_sparse: ClassVar[bool] = False  # whether `_learn` can be given CSR rows
+    _stored: ClassVar[dict[str, Any]] = {"metric_": Metric, "encoder_": ColumnEncoder}
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from rows, and their labels if the learner uses any."""
-        return self._drive(self._learn_rows, X, y)
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Learn from rows, and from their labels if the learner uses any.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or table of shape (rows, n_features)
+            A pandas, polars or Arrow table may hold categories, dates and gaps.
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            A weight of 2 counts as the row given twice, and 0 leaves it out.
+        groups : array of shape (rows,), optional
+            Rows of one group, such as one subject, never teach or judge each other.
+        """
+        return self._drive(self._learn_rows, X, y, sample_weight, groups)
 
     @_takes("pairs")
     def fit_pairs(
@@ -101,6 +131,13 @@ class MetricTransformer(
         """Learn from (anchor, nearer, farther) triplets, given as in `fit_pairs`."""
         return self._drive(self._learn_tuples, triplets, 3, X, sample_weight)
 
+    @_takes("triplets")
+    def fit_quadruplets(
+        self, quadruplets: Any, X: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Learn from (a, b, c, d), in which a is nearer to b than c is to d."""
+        return self._drive(self._learn_tuples, quadruplets, 4, X, sample_weight)
+
     def _learn(self, data: Examples, run: Run) -> Solution | None:
         """Set `metric_`. An iterative learner returns the path that its solver took."""
         raise NotImplementedError(f"{type(self).__name__} must define fit.")
@@ -113,19 +150,29 @@ class MetricTransformer(
         check_several_classes(len(classes))
         return codes
 
-    def _learn_rows(self, run: Run, X: Any, y: Any) -> Solution | None:
-        rows = validate_rows(self, X, reset=run.previous is None)
-        targets = self._read_targets(y, len(rows))
-        return self._learn(Examples(rows, targets, np.ones(len(rows))), run)
+    def _learn_rows(
+        self, run: Run, X: Any, y: Any, weights: Any, groups: Any
+    ) -> Solution | None:
+        read, reset = self._read_targets, not run.previous
+        given = read_examples(self, X, y, weights, groups, read, reset)
+        data = Examples.of(self._usable(given[0]), *given[1:])
+        if "labels" in self._learns_from and data.targets.dtype.kind != "f":
+            check_several_classes(len(np.unique(data.targets)))
+        return self._learn(data, run)
 
     def _learn_tuples(
         self, run: Run, given: Any, size: int, X: Any, weights: Any, y: Any = None
     ) -> Solution | None:
-        rows, indices = as_tuples(self, given, size, X, reset=run.previous is None)
+        rows, indices = as_tuples(self, given, size, X, not run.previous, read_rows)
         similar = as_pair_labels(y, len(indices)) if size == 2 else None
         tuples = Tuples(indices, as_weights(weights, len(indices)), similar)
-        unlabelled = np.zeros(len(rows), np.int32), np.ones(len(rows))
-        return self._learn(Examples(rows, *unlabelled, tuples), run)
+        place = np.arange(rows.shape[0], dtype=np.int32)
+        rows, ones = tamed(self._usable(rows), place), np.ones(len(place))
+        return self._learn(Examples(rows, 0 * place, ones, None, place, tuples), run)
+
+    def _usable(self, rows: Any) -> Any:
+        stays = self._takes_sparse and rows.shape[1] > WIDE
+        return rows if stays else as_dense(rows, _DENSE_COPIES)
 
     def _drive(
         self, learn: Callable[..., Solution | None], *inputs: Any, resume: bool = False
@@ -182,7 +229,7 @@ class MetricTransformer(
         return self._embed(X)
 
     def _embed(self, X: Any) -> NDArray[Any]:
-        rows = validate_rows(self, X, reset=False)
+        rows = read_rows(self, X)
         warn_if_outside(self.metric_, rows)
         points = self.get_metric().embed(rows)
         return points.astype(float_type(X), copy=False)
@@ -196,7 +243,7 @@ class MetricTransformer(
         """Measure from every row of `X` to every row of `Y`, or of `X` itself."""
         metric, n_jobs = self.get_metric(), getattr(self, "n_jobs", None)
         given = [X] if Y is None else [X, Y]
-        row_sets = [validate_rows(self, rows, reset=False) for rows in given]
+        row_sets = [read_rows(self, rows) for rows in given]
         warn_if_outside(self.metric_, *row_sets)
         distances = metric.pairwise(*row_sets, n_jobs=n_jobs)
         return distances.astype(float_type(X), copy=False)
@@ -204,7 +251,7 @@ class MetricTransformer(
     def pair_distance(self, pairs: Any, X: Any = None) -> NDArray[Any]:
         """Measure pairs of shape (m, 2, n_features), or (m, 2) indices into `X`."""
         metric = self.get_metric()
-        rows, indices = as_tuples(self, pairs, 2, X, reset=False)
+        rows, indices = as_tuples(self, pairs, 2, X, False, read_rows)
         warn_if_outside(self.metric_, rows)
         distances = metric.distance_at(rows, rows, *indices.T)
         return distances.astype(float_type(pairs if X is None else X), copy=False)
@@ -212,6 +259,21 @@ class MetricTransformer(
     def pair_score(self, pairs: Any, X: Any = None) -> NDArray[Any]:
         """Return minus each pair's distance, so that higher means more similar."""
         return -self.pair_distance(pairs, X)
+
+    def score_triplets(
+        self, triplets: Any, X: Any = None, sample_weight: Any = None
+    ) -> float:
+        """Return the share of triplets, or quadruplets, that the metric orders rightly.
+
+        They are given as to `fit_triplets` or `fit_quadruplets`. A tie counts as half.
+        """
+        metric, size = self.get_metric(), 4 if np.shape(triplets)[1:2] == (4,) else 3
+        rows, indices = as_tuples(self, triplets, size, X, False, read_rows)
+        warn_if_outside(self.metric_, rows)
+        ends = indices.T[[0, 1, 0, 2]] if size == 3 else indices.T
+        near, far = metric.distance_at(rows, rows, ends[::2], ends[1::2])
+        weights = as_weights(sample_weight, len(near))
+        return float(np.average((1 + np.sign(far - near)) / 2, weights=weights))
 
     @property
     def components_(self) -> Floats:
@@ -231,12 +293,16 @@ class MetricTransformer(
     def _n_features_out(self) -> int:
         return len(self.metric_.signature)
 
+    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"encoder_": ColumnEncoder.identity(state["n_features_in_"])}
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "metric_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = type(self).fit is MetricTransformer.fit
         tags.target_tags.required = "labels" in self._learns_from
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

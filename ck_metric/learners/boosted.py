@@ -12,27 +12,34 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from .._jit import Floats
 from .._state import Array, Row
-from .._threads import Workers
-from .._validation import estimator, parameter
+from .._threads import Workers, product
+from .._validation import as_dense, estimator, parameter
 from ..geometry.base import Metric, frozen_array
 from ..kernels.search import PointIndex
 from .base import MetricTransformer
 from .iterative import EXACT_UP_TO
 from .lmnn import LMNN
 from .training import Examples, Run, final_targets
-from ..losses.blocks import Block, first_copies, make_blocks
+from ..losses.blocks import Block, make_blocks
 from ..losses.margin import MarginLoss
 from ..losses.scene import Scene
 from ..models.curved import Part
-from ..models.frame import Frame, Moments
+from ..models.frame import WIDE
 from ..solvers.boosting import TREES_PER_ROUND, Booster, Forest
 from ..solvers.conditioning import vote_marks
 
 # %% ../../nbs/internals/learners/boosted.ipynb #8f449018
+def _linear_part(rows: Any, center: Floats, linear: Floats) -> Floats:
+    if sparse.issparse(rows):
+        return np.asarray(rows @ linear.T - linear @ center)
+    return np.asarray(product(rows - center, linear.T))
+
+
 class BoostedMetric(Metric):
     """Euclidean distance after L(x - center) + trees(gain · (x - center))."""
 
@@ -40,6 +47,13 @@ class BoostedMetric(Metric):
     center: Floats
     gain: Floats
     forest: tuple[Any, ...]
+    takes_sparse = True
+    _stored: ClassVar[dict[str, Any]] = {
+        "linear": Array("f", 2),
+        "center": Array("f", 1),
+        "gain": Array("f", 1),
+        "forest": tuple,
+    }
 
     def __init__(self, linear: Any, center: Any, gain: Any, forest: Any) -> None:
         L = frozen_array(linear, "linear")
@@ -58,11 +72,17 @@ class BoostedMetric(Metric):
         """The sign of each column of `embed`: all are +1."""
         return np.ones(len(self.linear))
 
-    def _place(self, rows: Floats, name: str, numbers: Any = None) -> Floats:
-        centered = rows - self.center
-        points = centered @ self.linear.T
+    def _place(self, rows: Any, name: str, numbers: Any = None) -> Floats:
+        points, forest = (
+            _linear_part(rows, self.center, self.linear),
+            Forest(*self.forest),
+        )
+        used, features = np.unique(forest.features, return_inverse=True)
         with np.errstate(over="ignore"):
-            Forest(*self.forest).add_to(points, centered * self.gain)
+            inputs = (as_dense(rows[:, used]) - self.center[used]) * self.gain[used]
+            forest._replace(features=features).add_to(
+                points, np.ascontiguousarray(inputs)
+            )
         return points
 
     def __eq__(self, other: object) -> bool:
@@ -86,7 +106,8 @@ def _has_settled(scores: dict[int, float], since: int, tol: float) -> bool:
 class GBLMNN(MetricTransformer):
     """Kedem et al.'s gradient-boosted large-margin learning of a non-linear map.
 
-    Beyond 50,000 distinct rows, the trees learn from a random 50,000 at most.
+    Beyond 50,000 distinct rows, the trees learn from a random 50,000 at most. Of
+    sparse rows they read the 512 columns that vary most.
     `n_components`, `init`, `standardize` and `tol` are passed to the `LMNN` start.
 
     Parameters
@@ -110,6 +131,8 @@ class GBLMNN(MetricTransformer):
     random_state : int, RandomState or Generator, default=0
     n_jobs : int, optional
     verbose : int, default=0
+    unlabeled, preprocessor
+        As for `MetricLearner`.
 
     Attributes
     ----------
@@ -141,8 +164,11 @@ class GBLMNN(MetricTransformer):
     random_state: Any = 0
     n_jobs: int | None = None
     verbose: int = 0
+    unlabeled: Any = None
+    preprocessor: Any = None
 
     _learns_from = ("labels",)
+    _takes_sparse = True
     _stored: ClassVar[dict[str, Any]] = {
         "linear_": LMNN,
         "n_trees_": int,
@@ -153,33 +179,43 @@ class GBLMNN(MetricTransformer):
         "targets_": Array("i", 2),
     }
 
-    @staticmethod
-    def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
+        state = super()._from_format_1(state)
         parts = [state.pop(name) for name in ("_mean", "_gain", "_forest")]
         return state | {"metric_": BoostedMetric(state["linear_"].components_, *parts)}
 
     def _learn(self, data: Examples, run: Run) -> None:
-        rows, labels = data.rows, data.targets
-        shared = self.get_params().keys() & LMNN().get_params().keys() - {"max_iter"}
+        rows, labels, place = data.rows, data.targets, data.place
+        names = ["n_neighbors", "mu", "n_components", "init", "standardize", "tol"]
+        names += ["warm_start", "random_state", "n_jobs", "verbose"]
         linear = copy(self.linear_) if run.previous else LMNN()
-        linear.set_params(**{name: getattr(self, name) for name in shared})
-        self.linear_: LMNN = linear.fit(rows, labels)
+        linear.set_params(**{name: getattr(self, name) for name in names})
+        # It gets the rows in the user's order, so that it can name them.
+        shares = data.weights / np.bincount(place[place >= 0])
+        groups = None if data.groups is None else data.groups[place]
+        linear.fit(rows[place], labels[place], shares[place] * (place >= 0), groups)
+        self.linear_: LMNN = linear
 
-        frame, gain = Frame(Moments.of(rows)), np.zeros(rows.shape[1])
-        gain[frame.kept], inputs = 1 / frame.scale, frame.apply(rows)
-        copies = first_copies(inputs, labels)
-        block = make_blocks(inputs, labels, copies, EXACT_UP_TO, run.rng)[0]
-        points = (rows[block.origin] - frame.mean) @ linear.components_.T
+        moments, gain = data.moments(), np.zeros(rows.shape[1])
+        kept, center = moments.varying(), moments.mean
+        if sparse.issparse(rows):
+            kept = np.sort(kept[np.argsort(-moments.std[kept], kind="stable")[:WIDE]])
+        gain[kept] = 1 / moments.std[kept]
+        inputs = (as_dense(rows[:, kept]) - center[kept]) / moments.std[kept]
+        copies = np.arange(len(labels))
+        dealt = inputs, labels, copies, EXACT_UP_TO, run.rng, data.weights, data.groups
+        block = make_blocks(*dealt)[0]
+        points = _linear_part(rows[block.origin], center, linear.components_)
         splits = self._grow(block, points, run)
         booster = self._booster(block, points, run.workers)
         for at in range(0, len(splits), TREES_PER_ROUND):
             booster.add_round(splits[at : at + TREES_PER_ROUND])
         forest = Forest.joined(booster.trees, points.shape[1])
-        forest = forest._replace(features=frame.kept[forest.features])
-        self.metric_ = BoostedMetric(linear.components_, frame.mean, gain, forest)
+        forest = forest._replace(features=kept[forest.features])
+        self.metric_ = BoostedMetric(linear.components_, center, gain, forest)
         self.loss_curve_ = [float(value) for value in booster.losses]
         self.loss_, self.n_trees_ = self.loss_curve_[-1], len(splits)
-        self.targets_ = final_targets([block], copies)
+        self.targets_ = final_targets([block], copies, data)
 
     def _booster(self, block: Block, points: Floats, workers: Workers) -> Booster:
         scene = Scene(block, [Part(points, np.ones(points.shape[1]))], workers, 0)
@@ -189,9 +225,12 @@ class GBLMNN(MetricTransformer):
 
     def _grow(self, block: Block, points: Floats, run: Run) -> list[Forest]:
         """Grow trees until the held-out score stops rising; return the best ones."""
-        order = np.argsort(block.origin)[run.rng.permutation(len(points))]
+        order, units = block.shuffled(run.rng)
         wanted = int(np.ceil(self.validation_fraction * len(points)))
         count = min(_MOST_HELD, wanted, len(points) - 1)
+        if count:  # whole groups are held out, and never the last
+            whole = np.searchsorted(units, units[count - 1], "right")
+            count = int(min(whole, np.searchsorted(units, units[-1])))
         held, used = np.sort(order[:count]), np.sort(order[count:])
         booster = self._booster(block.take(used), points[used], run.workers)
         held_rows, held_points = block.rows[held], points[held]
@@ -202,7 +241,7 @@ class GBLMNN(MetricTransformer):
                 index = PointIndex(booster.points, ordered=True)
                 found = index.nearest(held_points, 5, workers=run.workers)[1]
                 marks = vote_marks(booster.block.labels[found], block.labels[held])
-                scores[grown] = float(marks.mean())
+                scores[grown] = float(np.average(marks, weights=block.counts[held]))
                 best = max(list(scores)[1:] or [0], key=scores.__getitem__)
             size = min(TREES_PER_ROUND, self.max_iter - grown)
             settled = _has_settled(scores, grown - self.n_iter_no_change, self.tol)

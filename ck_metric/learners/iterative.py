@@ -11,31 +11,33 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from .._jit import Floats
+from .._jit import Floats, Ints
 from .._state import ABSENT, Array, Row, declared_state
 from ck_metric._validation import (
+    check_job_fits,
     check_parameter,
     encode_labels,
     estimator,
     is_lazy,
     parameter,
-    validate_rows,
 )
 from ..geometry.base import Metric
 from ..geometry.metric import CayleyKleinMetric
 from ..kernels.embedding import WALL
 from .base import MetricTransformer
+from .inputs import read_examples
 from ck_metric.learners.training import (
     Examples,
     InMemory,
     Run,
     TrainingSet,
     Tuples,
+    example_blocks,
     final_targets,
-    labelled_blocks,
 )
-from ..losses.blocks import Block, first_copies
+from ..losses.blocks import Block
 from ..losses.objective import pair_budget
 from ..losses.scene import Loss, completed
 from ..models.curved import CurvedModel, FactorChart, Factors, Model
@@ -65,6 +67,17 @@ BLOCK_SIZE = 25_000
 _BLOCK_SIZES = {"auto": BLOCK_SIZE, "exact": None, "blocks": BLOCK_SIZE}
 _MOST_HELD = 4 * BLOCK_SIZE  # rows of one class that wait for another: bounds memory
 _START_INSIDE = 0.5  # -κ|z|² of the farthest row, at a named hyperbolic start
+_POINT_COPIES = 10  # of a block's points: coordinates, forces on each lane, the index
+_PARAMETER_COPIES = 30  # most are the history of L-BFGS
+
+
+def _directions(start: Any, n_features: int) -> Floats | None:
+    """Return the rows of the matrices of a start, unless it has a name or is wrong."""
+    if isinstance(start, str) or start is None:
+        return None
+    factors = getattr(start, "factors", [start])
+    known = np.vstack([getattr(factor, "components", factor) for factor in factors])
+    return known if known.shape[1] == n_features and known.any() else None
 
 
 @estimator
@@ -77,7 +90,9 @@ class MetricLearner(MetricTransformer):
     ----------
     n_components : int, optional
         The dimension of the space, or of each factor. By default it is the number of
-        features, or the rank of X if there are over 512 features and fewer rows.
+        features. Wide data (over 1,024 features, or over 512 and fewer rows) is
+        learned in a subspace: that of the rows, or for many rows 64 principal axes
+        and the directions that predict the classes.
     curvature : {"elliptic", "hyperbolic", "auto"} or float, default="elliptic"
         A name fixes the sign and learns the size; `"auto"` learns both. A number is
         held fixed: the paper's k = 3 is `1 / 9`, and `0` is a Mahalanobis metric.
@@ -109,6 +124,11 @@ class MetricLearner(MetricTransformer):
         Threads; the default is all cores. The result does not depend on it.
     verbose : int, default=0
         Show a progress bar.
+    unlabeled : label, optional
+        The label, such as -1, that marks rows which have none. They are left out.
+    preprocessor : array or callable, optional
+        Rows, or a function from a vector of keys to rows. Every method then takes row
+        numbers or keys in place of rows.
 
     Attributes
     ----------
@@ -138,8 +158,11 @@ class MetricLearner(MetricTransformer):
     random_state: Any = None
     n_jobs: int | None = None
     verbose: int = 0
+    unlabeled: Any = None
+    preprocessor: Any = None
 
     _learns_from: ClassVar[tuple[str, ...]] = ("labels",)
+    _takes_sparse = True
     _cover: ClassVar[float] = 1.5  # κ·mean|z|² of an elliptic start
     # While `partial_fit` has seen one class only, there is nothing but `_held`.
     _stored: ClassVar[dict[str, Any]] = {
@@ -150,7 +173,7 @@ class MetricLearner(MetricTransformer):
         "n_iter_": (int, ABSENT),
         "targets_": (Array("i", 2), ABSENT),
         "_moments": (Row((int, float), Array("f", 1), Array("f", 1)), ABSENT),
-        "_held": (Row(Array("f", 2), np.ndarray), ABSENT),
+        "_held": (Row(object, np.ndarray), Row(object, np.ndarray, np.ndarray), ABSENT),
     }
 
     def make_loss(self) -> Loss:
@@ -183,55 +206,89 @@ class MetricLearner(MetricTransformer):
         (self.metric_,) = metrics
         self.curvature_: Any = metrics[0].curvature
 
-    def partial_fit(self, X: Any, y: Any) -> Self:
-        """Continue on one batch. Batches of one class are held until another comes."""
-        return self._drive(self._learn_batch, X, y, resume=True)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Continue on one batch. Batches of one class are held until another comes.
 
-    def _learn_batch(self, run: Run, X: Any, y: Any) -> Solution | None:
-        held = vars(self).pop("_held", None)
-        rows = validate_rows(self, X, reset=not (run.previous or held))
-        classes, labels = encode_labels(y, len(rows))
+        The first batch decides how the columns of a table are encoded.
+        """
+        return self._drive(self._learn_batch, X, y, sample_weight, resume=True)
+
+    def _learn_batch(self, run: Run, X: Any, y: Any, weights: Any) -> Solution | None:
+        held, classes = vars(self).pop("_held", None), np.empty(0)
+
+        def read(y: Any, n_rows: int) -> Ints:
+            nonlocal classes
+            classes, codes = encode_labels(y, n_rows)
+            return codes
+
+        reset = not (run.previous or held)
+        rows, labels, weights, _ = read_examples(self, X, y, weights, None, read, reset)
+        rows = self._usable(rows)
         if held:
-            rows = np.vstack([held[0], rows])
-            y = np.concatenate([held[1], classes[labels]])
-            classes, labels = encode_labels(y, len(rows))
-        if len(classes) == 1:
-            kept = np.sort(run.rng.permutation(len(rows))[:_MOST_HELD])
-            self._held = (rows[kept], classes[labels[kept]])
+            is_dense = isinstance(rows, np.ndarray) and isinstance(held[0], np.ndarray)
+            both = [held[0], rows]
+            rows = (
+                np.vstack(both)
+                if is_dense
+                else sparse.vstack([*map(sparse.csr_array, both)])
+            )
+            labels = read(np.concatenate([held[1], classes[labels]]), rows.shape[0])
+            # A file of format 1 holds no weights.
+            weights = np.append(held[2] if held[2:] else np.ones(len(held[1])), weights)
+        if np.ptp(labels[weights > 0]) == 0:
+            kept = np.sort(run.rng.permutation(np.flatnonzero(weights))[:_MOST_HELD])
+            self._held = (rows[kept], classes[labels[kept]], weights[kept])
             return None
-        data = Examples(rows, labels, np.ones(len(rows)))
+        data = Examples.of(rows, labels, weights, None)
         return self._learn(data, run, Moments(*self._moments) if run.previous else None)
 
-    def _learn_rows(self, run: Run, X: Any, y: Any) -> Solution | None:
+    def _learn_rows(
+        self, run: Run, X: Any, y: Any, weights: Any, groups: Any
+    ) -> Solution | None:
         if not is_lazy(X):
-            return super()._learn_rows(run, X, y)
+            return super()._learn_rows(run, X, y, weights, groups)
         from ck_metric.interop.dask import partitioned
 
-        size, resume = self._block_size(np.inf), run.previous is not None
-        with partitioned(self, X, y, size, resume, run.rng) as data:
-            return self._minimise(data, completed(self.make_loss()), run)
+        loss, size = completed(self.make_loss()), self._block_size(np.inf)
+        task = X, y, size, run.previous is not None, run.rng, weights, groups
+        with partitioned(self, *task) as data:
+            return self._minimise(data, loss, run)
 
     def _learn(self, data: Examples, run: Run, seen: Moments | None = None) -> Solution:
         """Deal the rows into blocks and minimise. `seen` is of earlier batches."""
-        loss, length, share = completed(self.make_loss()), len(data.rows), 1.0
-        if seen is None:
-            frame = data.frame(self.standardize)
-        else:
-            frame = Frame(seen.merged(Moments.of(data.rows)), self.standardize)
-            share = float(np.sqrt(length / frame.moments.n_rows))
+        loss, length = completed(self.make_loss()), len(data.targets)
+        batch = data.moments()
+        moments = batch if seen is None else seen.merged(batch)
+        known = _directions(run.previous or self.init, len(batch.mean))
+        wanted = data.targets, self.n_components, known
+        frame = Frame(moments, self.standardize, data.rows, *wanted)
+        self._check_size(length, frame)
         rows = frame.apply(data.rows)
         if data.tuples is not None:
             loss = self._tuple_loss(data.tuples, data.rows)
             return self._minimise(InMemory(frame, [Block.unlabelled(rows)]), loss, run)
-        size, wanted = self._block_size(length), getattr(self, "n_neighbors", 1)
-        blocks = labelled_blocks(rows, data.targets, size, wanted, run.rng)
-        copies = first_copies(rows, data.targets)
+        size, count = self._block_size(length), getattr(self, "n_neighbors", 1)
+        blocks, copies = example_blocks(data, rows, size, count, run.rng)
         del rows  # the blocks hold their own
         budget = pair_budget(self.working_memory, length, len(blocks))
+        share = float(np.sqrt(batch.n_rows / moments.n_rows))
         solution = self._minimise(InMemory(frame, blocks, budget), loss, run, share)
         if "triplets" in self._learns_from and "targets" in blocks[0].memo:
-            self.targets_ = final_targets(blocks, copies)
+            self.targets_ = final_targets(blocks, copies, data)
         return solution
+
+    def _check_size(self, length: int, frame: Frame) -> None:
+        """Refuse a fit that cannot end for lack of memory."""
+        n = len(frame.kept) if frame.basis is None else frame.basis.shape[1]
+        width = min(self.n_components or n, n) * getattr(self, "n_factors", 1)
+        block = min(length, self._block_size(length) or length)
+        numbers = 2 * length * n + _POINT_COPIES * block * width
+        numbers += width * (_PARAMETER_COPIES * n + 2 * len(frame.mean))
+        check_job_fits(
+            f"Learning {width:,} dimensions from {length:,} rows of {n:,} columns",
+            numbers,
+            "Lower n_components or n_factors, or use partial_fit or a Dask array.",
+        )
 
     def _minimise(
         self, data: TrainingSet, loss: Loss, run: Run, share: float = 1.0

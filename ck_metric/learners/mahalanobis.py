@@ -11,11 +11,13 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from .._validation import check_parameter, estimator, parameter
 from .base import MetricTransformer
 from .training import Examples, Run
 from ..models.curved import Factors
+from ..models.frame import Frame
 from ..solvers.starts import whitening
 
 # %% ../../nbs/internals/learners/mahalanobis.ipynb #9868f512
@@ -38,6 +40,8 @@ class GeneralizedMahalanobis(MetricTransformer):
     standardize : bool, default=True
         Whether to find those axes on standardised columns. This matters only if axes
         are dropped, or if the covariance is singular and its pseudo-inverse is used.
+    preprocessor : array or callable, optional
+        As for `MetricLearner`.
 
     Attributes
     ----------
@@ -49,7 +53,9 @@ class GeneralizedMahalanobis(MetricTransformer):
     geometry: str = field(default="elliptic", kw_only=False)
     n_components: int | None = None
     standardize: bool = parameter(True, bool)
+    preprocessor: Any = None
 
+    _takes_sparse = True
     _stored: ClassVar[dict[str, Any]] = {"curvature_": float}
 
     def _learn(self, data: Examples, run: Run) -> None:
@@ -57,8 +63,8 @@ class GeneralizedMahalanobis(MetricTransformer):
         check_parameter("radius", self.radius, float, low=1e-100, high=1e100)
         check_parameter("geometry", self.geometry, choices=_SIGNS)
         check_parameter("n_components", self.n_components, int, 1, n, choices=[None])
-        frame = data.frame(self.standardize)
-        A = whitening(frame.apply(given), self.n_components or n)
+        frame = Frame(data.moments(), self.standardize, given, rank=self.n_components)
+        A = whitening(frame.apply(given), self.n_components or n, data.weights)
         self.curvature_ = float(_SIGNS[self.geometry] / self.radius**2)
         factor = Factors(A[None], 0 * A[:1], np.array([self.curvature_]))
         (self.metric_,) = frame.to_metrics(factor, self.n_components)
@@ -75,15 +81,20 @@ class GeneralizedMahalanobis(MetricTransformer):
 class StandardizedEuclidean(MetricTransformer):
     """Euclidean distance on columns scaled to unit variance.
 
+    Wide data that is sparse, or has fewer rows than columns, is measured in the
+    subspace that `MetricLearner` describes.
+
     Attributes
     ----------
     metric_ : CayleyKleinMetric
     """
 
+    _takes_sparse = True
     _stored: ClassVar[dict[str, Any]] = {"curvature_": float}
 
     def _learn(self, data: Examples, run: Run) -> None:
-        frame = data.frame()
+        is_tall = not sparse.issparse(data.rows) and np.subtract(*data.rows.shape) >= 0
+        frame = Frame(data.moments(), True, None if is_tall else data.rows)
         n = len(frame.kept) if frame.basis is None else frame.basis.shape[1]
         identity = Factors(np.eye(n)[None], np.zeros((1, n)), np.zeros(1))
         (self.metric_,) = frame.to_metrics(identity, None)

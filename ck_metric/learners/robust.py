@@ -13,9 +13,10 @@ from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
 from .._jit import Floats
-from .._validation import validate_rows
+from .._validation import as_dense
 from ..geometry.warped import WarpedMetric
 from .base import MetricTransformer
+from .inputs import read_examples
 from .mahalanobis import StandardizedEuclidean
 from .training import Run
 
@@ -23,12 +24,23 @@ from .training import Run
 _NORMAL_REACH = 6.3  # deviations, which one normal value in 3 billion exceeds
 
 
-def robust_scale(rows: Floats) -> tuple[Floats, Floats]:
+def _median(rows: Floats, weights: Floats | None) -> Floats:
+    if weights is None:
+        return np.asarray(np.median(rows, axis=0))
+    below, above = (
+        np.quantile(sign * rows, 0.5, axis=0, weights=weights, method="inverted_cdf")
+        for sign in (1, -1)
+    )
+    return np.asarray(below / 2 - above / 2)
+
+
+def robust_scale(rows: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
     """Return each column's median, and a positive deviation that ignores its tails."""
-    center = np.median(rows, axis=0)
+    center = _median(rows, weights)
     gaps = abs(rows - center)
     # On normal data, both factors give the standard deviation.
-    middle, mean = 1.4826 * np.median(gaps, axis=0), 1.2533 * gaps.mean(axis=0)
+    middle = 1.4826 * _median(gaps, weights)
+    mean = 1.2533 * np.average(gaps, axis=0, weights=weights)
     scale = np.where(middle > 1e-9 * mean, middle, mean)
     return center, np.where(
         scale > 4e-16 * abs(center) + 1e-300, scale, 1 + abs(center)
@@ -41,6 +53,9 @@ def has_heavy_tails(rows: Floats) -> bool:
     return bool((abs(rows - center) > _NORMAL_REACH * scale).any())
 
 # %% ../../nbs/beyond/heavy_tails.ipynb #ac86d446
+_COPIES = 6  # of the rows, between the warp and the learner
+
+
 class RobustLearner(MetricTransformer):
     """Any flat or elliptic learner, on columns whose tails are compressed.
 
@@ -65,12 +80,16 @@ class RobustLearner(MetricTransformer):
     def _inner(self) -> Any:
         return StandardizedEuclidean() if self.learner is None else self.learner
 
-    def _learn_rows(self, run: Run, X: Any, y: Any) -> None:
+    def _learn_rows(self, run: Run, X: Any, y: Any, weights: Any, groups: Any) -> None:
         if not isinstance(self._inner(), MetricTransformer):
             raise ValueError(f"learner must learn a metric_; got {self.learner!r}.")
-        rows = validate_rows(self, X, reset=True)
-        center, scale = robust_scale(rows)
-        self.learner_ = clone(self._inner()).fit(np.arcsinh((rows - center) / scale), y)
+        given = {"sample_weight": weights, "groups": groups}
+        given = {name: value for name, value in given.items() if value is not None}
+        found = read_examples(self, X, None, weights, None, self._read_targets, True)
+        rows = as_dense(found[0], _COPIES)
+        center, scale = robust_scale(rows, None if weights is None else found[2])
+        warped = np.arcsinh((rows - center) / scale)
+        self.learner_ = clone(self._inner()).fit(warped, y, **given)
         self.metric_ = WarpedMetric(self.learner_.metric_, center, scale)
 
     def __sklearn_tags__(self) -> Tags:

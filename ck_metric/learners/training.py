@@ -12,15 +12,17 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from .._jit import Floats, Ints
 from .._threads import Workers
 from ..geometry.base import Metric
-from ..losses.blocks import Block, first_copies, make_blocks
+from ..losses.blocks import Block, first_copies, make_blocks, row_kinds
 from ..losses.objective import Objective
 from ..losses.scene import Loss
 from ..models.curved import Factors, Model
 from ..models.frame import Frame, Moments
+from ..models.wild import tamed
 
 # %% ../../nbs/internals/learners/training.ipynb #8fd1e2b5
 class Tuples(NamedTuple):
@@ -31,17 +33,66 @@ class Tuples(NamedTuple):
     similar: Any = None  # for pairs, which of them are
 
 
-class Examples(NamedTuple):
-    """Checked rows, with their targets (class codes or numbers) or their tuples."""
+_MANY_REPEATS = 1.25  # the mean weight of a distinct row, above which they are sorted
 
-    rows: Floats
+
+def _rank(rows: Any) -> Floats:
+    """Give each row a number that depends on no order, units or constant column."""
+    moments, gains = Moments.of(rows), np.zeros(rows.shape[1])
+    kept = moments.varying()
+    gains[kept] = np.cos(1 + np.arange(len(kept))) / moments.std[kept]
+    ranks: Floats = (
+        rows @ gains if sparse.issparse(rows) else np.einsum("ij,j", rows, gains)
+    )
+    return ranks
+
+
+class Examples(NamedTuple):
+    """Checked rows, with their targets (class codes or numbers) or their tuples.
+
+    `place` holds, for each row that the user gave, its row here, or -1.
+    """
+
+    rows: Any
     targets: NDArray[Any]
     weights: Floats
+    groups: Ints | None
+    place: Ints
     tuples: Tuples | None = None
+
+    @classmethod
+    def of(
+        cls, rows: Any, targets: NDArray[Any], weights: Floats, groups: Ints | None
+    ) -> "Examples":
+        """Drop rows without weight, merge equal ones, and clip wild values."""
+        given, kinds = weights > 0, row_kinds(targets, groups)
+        copies = first_copies(rows, 2 * kinds + given)
+        weights = weights / min(1, weights[given].mean())
+        totals = np.bincount(copies, weights, len(copies))
+        at = np.flatnonzero(totals)
+        if totals[at].mean() > _MANY_REPEATS:
+            at = at[np.lexsort((kinds[at], _rank(rows[at])))]
+        place = np.full(len(copies), -1)
+        place[at] = np.arange(len(at))
+        if not np.array_equal(at, np.arange(len(copies))):
+            rows, groups = rows[at], None if groups is None else groups[at]
+        place = np.where(given, place[copies], -1)
+        return cls(tamed(rows, at), targets[at], totals[at], groups, place)
+
+    @property
+    def origin(self) -> Ints:
+        """For each row here, the first of the user's rows that it stands for."""
+        return np.unique(self.place, return_index=True)[1][-len(self.targets) :]
+
+    def moments(self) -> Moments:
+        """Measure the weighted rows."""
+        return Moments.of(
+            self.rows, None if (self.weights == 1).all() else self.weights
+        )
 
     def frame(self, standardize: bool = True) -> Frame:
         """Return the working frame of these rows."""
-        return Frame(Moments.of(self.rows), standardize, self.rows)
+        return Frame(self.moments(), standardize, self.rows, self.targets)
 
 
 class Run(NamedTuple):
@@ -87,22 +138,48 @@ class InMemory:
         return np.array(radii).max(axis=0)  # type: ignore[no-any-return,unused-ignore]
 
 # %% ../../nbs/internals/learners/training.ipynb #e82b2c40
-def final_targets(blocks: Sequence[Block], copies: Ints) -> Ints:
-    """List the targets of each training row, or -1, from the memos of the blocks."""
-    targets = np.full((len(copies), blocks[0].memo["targets"].shape[1]), -1, np.int32)
+def final_targets(blocks: Sequence[Block], copies: Ints, data: Examples) -> Ints:
+    """List the targets of each of the user's rows, or -1, from the blocks' memos."""
+    width, origin = blocks[0].memo["targets"].shape[1], data.origin
+    targets = np.full((len(copies) + 1, width), -1, np.int32)  # the last is for none
     for block in blocks:
         found = block.origin[block.memo["targets"]]
-        targets[block.origin] = np.where(found == block.origin[:, None], -1, found)
-    return targets[copies]
+        targets[block.origin] = np.where(
+            found == block.origin[:, None], -1, origin[found]
+        )
+    return targets[np.append(copies, -1)[data.place]]
+
+
+def example_blocks(
+    data: Examples,
+    rows: Floats,
+    size: int | None,
+    wanted: int,
+    rng: np.random.Generator,
+) -> tuple[list[Block], Ints]:
+    """Deal the examples, as `rows` in the frame, into blocks and list their copies."""
+    labels, groups = data.targets, data.groups
+    copies = distinct_rows(rows, labels, wanted, data.origin)
+    if groups is not None:
+        if len(np.unique(row_kinds(labels, groups))) == len(np.unique(labels)):
+            raise ValueError(
+                "Each class lies within one group, and rows of a group never teach "
+                "each other, so there is nothing to learn from."
+            )
+        copies = first_copies(rows, row_kinds(labels, groups))
+    return make_blocks(rows, labels, copies, size, rng, data.weights, groups), copies
 
 # %% ../../nbs/internals/learners/training.ipynb #ba78e1a8
-def distinct_rows(rows: Floats, labels: Ints, n_neighbors: int) -> Ints:
+def distinct_rows(
+    rows: Floats, labels: Ints, n_neighbors: int, origin: Ints | None = None
+) -> Ints:
     """Return `first_copies`, warning of clashing labels and of small classes."""
     copies = first_copies(rows)
     if (clashes := labels != labels[copies]).any():
+        first = clashes.argmax() if origin is None else origin[clashes].min()
         warnings.warn(
             f"{clashes.sum()} row(s) repeat an earlier row under another label (the "
-            f"first is row {clashes.argmax()}). No metric can tell those apart.",
+            f"first is row {first}). No metric can tell those apart.",
             UserWarning,
             stacklevel=4,
         )

@@ -12,25 +12,52 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from .._jit import Floats, Ints
 from ..kernels.search import spatial_order
 
 # %% ../../nbs/internals/losses/blocks.ipynb #2170f481
-def first_copies(rows: Floats, labels: Ints | None = None) -> Ints:
-    """Return, for each row, the first row with the same values and label."""
-    bits = (rows + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
-    bits ^= bits >> np.uint64(32)
-    odd = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64)
-    hashes = bits @ (2 * odd + 1)
+_HASH_CELLS = 2**22  # hashed at a time, which bounds memory and the wait for Ctrl-C
+
+
+def _hashes(rows: Any) -> NDArray[np.uint64]:
+    rng = np.random.default_rng(0)
+    odd = 2 * rng.integers(2**63, size=rows.shape[1], dtype=np.uint64) + 1
+
+    def bits_of(values: Floats) -> Any:
+        bits = (values + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+        return bits ^ bits >> np.uint64(32)
+
+    if sparse.issparse(rows):
+        terms = bits_of(rows.data) * odd[rows.indices]
+        return np.diff(np.append(np.uint64(0), terms.cumsum())[rows.indptr])
+    pieces = np.array_split(rows, 1 + rows.size // _HASH_CELLS)
+    return np.concatenate([bits_of(piece) @ odd for piece in pieces])
+
+
+def first_copies(rows: Any, labels: Ints | None = None) -> Ints:
+    """Return, for each dense or CSR row, the first with the same values and label."""
+    hashes = _hashes(rows)
     if labels is not None:
         hashes += labels.astype(np.uint64)
     _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
     copies: Ints = first[inverse]
-    later = np.flatnonzero(copies != np.arange(len(rows)))
-    collided = later[(rows[later] != rows[copies[later]]).any(axis=1)]
+    later = np.flatnonzero(copies != np.arange(len(copies)))
+    collided = later[np.ravel((rows[later] != rows[copies[later]]).sum(axis=1)) > 0]
     copies[collided] = collided
     return copies
+
+# %% ../../nbs/internals/losses/blocks.ipynb #51a8f4b9
+def row_kinds(targets: NDArray[Any], groups: Ints | None) -> Ints:
+    """Give one code to the rows that share their target and their group."""
+    if targets.dtype.kind == "f":
+        targets = np.unique(targets, return_inverse=True)[1]
+    return (
+        targets
+        if groups is None
+        else targets + (int(targets.max()) + 1) * groups.astype(np.int64)
+    )
 
 # %% ../../nbs/internals/losses/blocks.ipynb #ac2e3a1f
 @dataclass
@@ -47,6 +74,8 @@ class Block:
         Each row's place among all the training rows.
     memo : dict
         What a loss wants to keep between searches.
+    groups : array of shape (rows,), optional
+        Rows with the same code here are never paired, and never judge each other.
     """
 
     rows: Floats
@@ -54,6 +83,7 @@ class Block:
     counts: Floats
     origin: Ints
     memo: dict[str, Any] = field(default_factory=dict)
+    groups: Ints | None = None
     targets = property(attrgetter("labels"))
     weights = property(attrgetter("counts"))
 
@@ -65,17 +95,34 @@ class Block:
 
     def take(self, at: Ints) -> "Block":
         """Keep some of the rows, with an empty memo."""
-        return Block(self.rows[at], self.labels[at], self.counts[at], self.origin[at])
+        known = self.rows[at], self.labels[at], self.counts[at], self.origin[at]
+        groups = None if self.groups is None else self.groups[at]
+        return Block(*known, {}, groups)
+
+    def shuffled(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """Order the rows at random, group by group, and number the groups anew."""
+        order = np.argsort(self.origin)[rng.permutation(len(self.rows))]
+        if self.groups is None:
+            return order, np.arange(len(order))
+        units = np.unique(self.groups[order], return_inverse=True)[1]
+        units = rng.permutation(units.max() + 1)[units]
+        return order[np.argsort(units, kind="stable")], np.sort(units)
 
 # %% ../../nbs/internals/losses/blocks.ipynb #ca643f7d
 _HAND = 32  # classmates dealt together: enough for any usual number of targets
 
 
 def make_blocks(
-    rows: Floats, labels: Ints, copies: Ints, size: int | None, rng: np.random.Generator
+    rows: Floats,
+    labels: Ints,
+    copies: Ints,
+    size: int | None,
+    rng: np.random.Generator,
+    weights: Floats | None = None,
+    groups: Ints | None = None,
 ) -> list[Block]:
     """Deal the distinct rows into blocks of about `size` at most, or into one."""
-    counts = np.bincount(copies, minlength=len(rows)).astype(np.float64)
+    counts = np.bincount(copies, weights, len(rows)).astype(np.float64)
     members = [np.flatnonzero(counts)]
     if size is not None and len(members[0]) > size:
         shuffled = rng.permutation(members[0])
@@ -86,5 +133,5 @@ def make_blocks(
         hand_start = place - in_class % hand
         block = hand_start // hand % -(-len(shuffled) // size)
         members = [shuffled[block == number] for number in np.unique(block)]
-    ordered = [at[spatial_order(rows[at], labels[at])] for at in members]
-    return [Block(rows[at], labels[at], counts[at], at) for at in ordered]
+    whole = Block(rows, labels, counts, np.arange(len(rows)), {}, groups)
+    return [whole.take(at[spatial_order(rows[at], labels[at])]) for at in members]

@@ -124,6 +124,8 @@ class MarginLoss(Loss):
         (points, signature, bend), block = scene.parts[0], scene.block
         if self.plain or bend is not None or len(scene.parts) > 1:
             return None
+        if block.groups is not None:  # a sweep would pair rows of one group
+            return None
         targets, length = block.memo["targets"], len(points)
         squared, reach = self._reach(scene, targets)
         sweep = Sweep(points, signature, block.labels, block.counts)
@@ -184,7 +186,10 @@ class MarginLoss(Loss):
 # %% ../../nbs/internals/losses/margin.ipynb #ac2e3a1f
 @dataclass(frozen=True)
 class TripletLoss(Loss):
-    """A weighted hinge on each (anchor, nearer, farther) triplet of row indices."""
+    """A weighted hinge on each (anchor, nearer, farther) triplet of row indices.
+
+    Quadruplets (a, b, c, d) say that a is nearer to b than c is to d.
+    """
 
     triplets: Ints
     weights: Floats
@@ -204,8 +209,9 @@ class TripletLoss(Loss):
             score = partial(self._score, self.weights[piece])
             if self.plain:
                 score = partial(on_plain_distances, score)
-            anchors, nearer, farther = self.triplets[piece].T
-            yield Terms(np.tile(anchors, 2), np.concatenate([nearer, farther]), score)
+            tuples = self.triplets[piece].T
+            a, b, c, d = tuples[[0, 1, 0, 2]] if len(tuples) == 3 else tuples
+            yield Terms(np.concatenate([a, c]), np.concatenate([b, d]), score)
 
     def _score(self, weights: Floats, distances: Floats) -> tuple[float, Floats]:
         nearer, farther = distances.reshape(2, -1)

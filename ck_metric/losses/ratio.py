@@ -88,6 +88,8 @@ def draw_pairs(block: Block, count: int, seed: int, among: Ints | None = None) -
         i, j = np.tile(i, 2), np.concatenate([friend, stranger])
         weights = np.concatenate([size - 1, length - size]) * (length / count / 2)
     weights *= block.counts[rows[i]] * block.counts[rows[j]]
+    if block.groups is not None:
+        weights *= block.groups[rows[i]] != block.groups[rows[j]]
     return Pairs.of(rows[i], rows[j], classes[i] == classes[j], weights)
 
 # %% ../../nbs/internals/losses/ratio.ipynb #ac2e3a1f

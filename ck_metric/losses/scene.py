@@ -124,6 +124,9 @@ def checked_pairs(first: Ints, second: Ints, length: int) -> tuple[Ints, Ints]:
     )
 
 # %% ../../nbs/internals/losses/scene.ipynb #de36407a
+_SMALL_GROUP = 64  # rows; longer lists of neighbours cost more than a new index
+
+
 class Scene:
     """One block of rows under the current metric, as a loss sees it.
 
@@ -140,12 +143,15 @@ class Scene:
         self.max_pairs = max(min(max_pairs, _MOST_PAIRS_PER_SEARCH), len(block.rows))
 
     @cached_property
-    def _points(self) -> tuple[Floats, PointIndex]:
+    def _points(self) -> tuple[Floats, Floats]:
         signature = np.concatenate([part.signature for part in self.parts])
         points = np.hstack([part.points for part in self.parts])
         points *= np.sqrt(abs(signature))
-        signs = np.where(signature < 0, -1.0, 1.0)
-        return points, PointIndex(points, signs, self.block.labels, ordered=True)
+        return points, np.where(signature < 0, -1.0, 1.0)
+
+    @cached_property
+    def _index(self) -> PointIndex:
+        return PointIndex(*self._points, self.block.labels, ordered=True)
 
     def measure(self, first: Ints, second: Ints) -> Floats:
         """Return the squared distances of these pairs."""
@@ -153,25 +159,45 @@ class Scene:
             self.parts, *checked_pairs(first, second, len(self.block.rows))
         )[0]
 
-    def nearest(self, count: int, among: str) -> Ints:
+    def nearest(self, count: int, among: str, of: Ints | None = None) -> Ints:
         """List each row's nearest among `"same"` or `"other"` classes, or `"all"`.
 
         A row is not its own neighbour, but it fills any places that are left over.
+        `of` names the rows to answer for, if not all.
         """
-        points, index = self._points
-        itself = np.arange(len(points), dtype=np.int32)[:, None]
-        _, found = index.nearest(
-            points,
-            count + (among != "other"),
-            labels=self.block.labels,
-            among=among,
-            workers=self.workers,
+        (points, signs), labels = self._points, self.block.labels
+        rows = np.arange(len(points), dtype=np.int32) if of is None else of
+        itself, groups = rows[:, None], self.block.groups
+
+        def search(index: PointIndex, at: Ints | None, count: int) -> Ints:
+            queries, classes = (
+                (points, labels) if at is None else (points[at], labels[at])
+            )
+            how = {"labels": classes, "among": among, "workers": self.workers}
+            return index.nearest(queries, count, **how)[1]  # type: ignore[arg-type]
+
+        if groups is None:
+            found = search(self._index, of, count + (among != "other"))
+            if among != "other":
+                dropped = found == itself
+                dropped[:, -1] |= ~dropped.any(axis=1)
+                found = found[~dropped].reshape(len(rows), count)
+            return np.where(found < 0, itself, found)
+        names, sizes = np.unique(groups, return_counts=True)
+        found = search(
+            self._index, of, count + sizes[sizes <= _SMALL_GROUP].max(initial=0)
         )
-        if among != "other":
-            dropped = found == itself
-            dropped[:, -1] |= ~dropped.any(axis=1)
-            found = found[~dropped].reshape(len(points), count)
-        return np.where(found < 0, itself, found)
+        barred = (found < 0) | (groups[found] == groups[itself])
+        best = np.argsort(barred, axis=1, kind="stable")[:, :count]
+        found = np.take_along_axis(np.where(barred, itself, found), best, axis=1)
+        for name in names[(sizes > _SMALL_GROUP) & (sizes < len(groups))]:
+            others, inside = np.flatnonzero(groups != name), groups[rows] == name
+            index = PointIndex(points[others], signs, labels[others], ordered=True)
+            among_others = search(index, rows[inside], count)
+            found[inside] = np.where(
+                among_others < 0, itself[inside], others[among_others]
+            )
+        return found
 
     def rivals(self, squared_radii: Floats) -> Iterator[tuple[int, Ints, Ints]]:
         """Find the rows of other classes within each row's radius, and a few more.
@@ -179,7 +205,7 @@ class Scene:
         Yields `(row, starts, found)` for runs of rows whose pairs fit in memory: the
         rivals of `row + a` are `found[starts[a]:starts[a + 1]]`.
         """
-        points, index = self._points
+        points, index, groups = self._points[0], self._index, self.block.groups
         chords = self._squared_chords(squared_radii)
         row, step = 0, len(points)
         while row < len(points):
@@ -195,9 +221,13 @@ class Scene:
             )
             if found is None:
                 step = max(1, step // 8)
-            else:
-                yield row, *found
-                row += step
+                continue
+            starts, rivals = found
+            if groups is not None:
+                apart = groups[rivals] != np.repeat(groups[run], np.diff(starts))
+                starts, rivals = np.append(0, apart.cumsum())[starts], rivals[apart]
+            yield row, starts, rivals
+            row += step
 
     def _squared_chords(self, squared: Floats) -> Floats:
         """Bound the squared chord of a pair at each squared distance."""

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .._jit import Floats
-from .._threads import Workers
+from .._threads import Workers, product
 from ..kernels.embedding import embed_rows, pull_back_rows
 
 # %% ../../nbs/internals/models/curved.ipynb #351a9df3
@@ -62,11 +62,14 @@ class Factors(NamedTuple):
     def squared_radii(self, rows: Floats) -> Floats:
         """Return |z|² for each row and factor."""
         pairs = zip(self.components, self.centers, strict=True)
-        return np.stack([((rows @ A.T - A @ m) ** 2).sum(1) for A, m in pairs], axis=1)
+        radii = [((product(rows, A.T) - A @ m) ** 2).sum(1) for A, m in pairs]
+        return np.stack(radii, axis=1)
 
 
 def symmetric_root(components: Floats) -> Floats:
     """Return the symmetric matrices that give the same distances as these."""
+    if components.ndim == 3:  # one by one, so that Ctrl-C need not wait for all
+        return np.array([symmetric_root(matrix) for matrix in components])
     _, stretch, axes = np.linalg.svd(components, full_matrices=False)
     root: Floats = (axes.mT * stretch[..., None, :]) @ axes
     return root

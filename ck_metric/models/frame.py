@@ -6,32 +6,60 @@
 __all__ = ['Moments', 'Frame']
 
 # %% ../../nbs/internals/models/frame.ipynb #4070b918
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from .._jit import Floats
+from .._jit import Floats, Ints
+from .._threads import product
+from .._validation import as_dense
 from ..geometry.metric import CayleyKleinMetric
 from .curved import Factors
+from .subspace import RANK, subspace
 
 # %% ../../nbs/internals/models/frame.ipynb #a4e9c4c0
 class Moments(NamedTuple):
-    """The number of rows, and each column's mean and standard deviation."""
+    """The number (or total weight) of rows, and each column's mean and deviation."""
 
-    n_rows: int
+    n_rows: float
     mean: Floats
     std: Floats
 
     @classmethod
-    def of(cls, rows: Floats) -> "Moments":
-        """Measure some rows. A constant column gets a deviation of exactly 0."""
+    def of(cls, rows: Any, weights: Floats | None = None) -> "Moments":
+        """Measure dense or CSR rows. A constant column's deviation is exactly 0."""
+        if sparse.issparse(rows):
+            return cls._of_sparse(
+                rows, np.ones(rows.shape[0]) if weights is None else weights
+            )
         gaps = rows / 2 - rows[0] / 2  # halved, so that the difference cannot overflow
         peak = np.maximum(gaps.max(axis=0), -gaps.min(axis=0))
         gaps /= np.where(peak > 0, peak, 1)
-        shift = gaps.mean(axis=0)
+        total = len(rows) if weights is None else float(weights.sum())
+        shift = gaps.mean(axis=0) if weights is None else weights @ gaps / total
         gaps -= shift
-        std = np.sqrt(np.einsum("ij,ij->j", gaps, gaps) / len(rows))
-        return cls(len(rows), 2 * (rows[0] / 2 + peak * shift), 2 * (peak * std))
+        if weights is not None:
+            gaps *= np.sqrt(weights)[:, None]
+        std = np.sqrt(np.einsum("ij,ij->j", gaps, gaps) / total)
+        return cls(total, 2 * (rows[0] / 2 + peak * shift), 2 * (peak * std))
+
+    @classmethod
+    def _of_sparse(cls, rows: Any, weights: Floats) -> "Moments":
+        total, columns, width = float(weights.sum()), rows.indices, rows.shape[1]
+        shares, peak = np.repeat(weights / total, np.diff(rows.indptr)), np.zeros(width)
+        np.maximum.at(peak, columns, abs(rows.data))
+        values = rows.data / np.where(peak > 0, peak, 1)[columns]
+        mean = np.bincount(columns, shares * values, width)
+        variance = np.bincount(columns, shares * (values - mean[columns]) ** 2, width)
+        has_zeros = np.bincount(columns, minlength=width) < rows.shape[0]
+        zeros = has_zeros * (1 - np.bincount(columns, shares, width)).clip(0)
+        std = np.sqrt(variance + zeros * mean**2)
+        return cls(total, peak * mean, peak * std * (std > 1e-10))
+
+    def varying(self) -> Ints:
+        """List the columns whose values differ by more than rounding."""
+        return np.flatnonzero(self.std > np.maximum(4e-16 * abs(self.mean), 1e-300))
 
     def merged(self, other: "Moments") -> "Moments":
         """Return the moments of both sets of rows together."""
@@ -42,7 +70,20 @@ class Moments(NamedTuple):
         return Moments(self.n_rows + other.n_rows, self.mean + share * gap, std)
 
 # %% ../../nbs/internals/models/frame.ipynb #d8c4d6d1
-_WIDE = 512  # columns, up to which a full square matrix is cheap to learn
+WIDE = 512  # columns, up to which a full square matrix is cheap to learn
+
+# %% ../../nbs/internals/models/frame.ipynb #e14260ac
+_TOO_WIDE = 1024  # columns, beyond which it costs too much however many rows there are
+_MOST_DENSE = (
+    2**25
+)  # numbers (256 MiB), beyond which wide sparse rows are not made dense
+_MOSTLY_ZERO = 0.1  # the share of rows that such a column fills, at most
+
+
+def _is_wide(rows: Any, width: int) -> bool:
+    if sparse.issparse(rows) and rows.shape[0] * width > _MOST_DENSE:
+        return width > WIDE
+    return width > int(np.clip(rows.shape[0], WIDE, _TOO_WIDE))
 
 
 class Frame:
@@ -54,21 +95,31 @@ class Frame:
         Of all the training rows.
     standardize : bool
         Whether each column has a scale of its own, or all share one.
-    rows : array, optional
-        All the training rows, if they are at hand. Wide data is reduced to their span.
+    rows : array or CSR matrix, optional
+        The training rows, if they are at hand. Wide data is reduced to a subspace.
+    targets : array of shape (rows,), optional
+        Class codes or numbers. The subspace holds the directions that predict them.
+    rank : int, optional
+        The fewest principal axes that the subspace must hold.
+    known : array of shape (directions, features), optional
+        The components of a metric that the subspace must hold.
     """
 
     def __init__(
-        self, moments: Moments, standardize: bool = True, rows: Floats | None = None
+        self,
+        moments: Moments,
+        standardize: bool = True,
+        rows: Any = None,
+        targets: Any = None,
+        rank: int | None = None,
+        known: Floats | None = None,
     ) -> None:
         self.moments, self.mean = moments, moments.mean
-        # Values that differ only by rounding are constant too.
-        least = np.maximum(4e-16 * abs(moments.mean), 1e-300)
-        self.kept = np.flatnonzero(moments.std > least)
+        self.kept = moments.varying()
         if len(self.kept) == 0:
             raise ValueError(
-                f"Every column of X is constant over its {moments.n_rows} sample(s), "
-                "so there is nothing to learn from."
+                f"Every column of X is constant over its {moments.n_rows:.0f} "
+                "sample(s), so there is nothing to learn from."
             )
         self.scale = moments.std[self.kept]
         self.unit = 1.0  # the user's length of one unit here, if all columns share it
@@ -76,16 +127,34 @@ class Frame:
             self.unit = float(self.scale.max())
             self.scale = np.full(len(self.kept), self.unit)
         self.basis: Floats | None = None
-        if rows is not None and len(self.kept) > max(len(rows), _WIDE):
-            _, stretch, axes = np.linalg.svd(self.apply(rows), full_matrices=False)
-            self.basis = axes[stretch > 1e-10 * stretch[0]].T
+        if rows is None or not _is_wide(rows, len(self.kept)):
+            return
+        filled = np.asarray((rows != 0).sum(axis=0)).ravel()[self.kept]
+        if (rare := filled <= _MOSTLY_ZERO * rows.shape[0]).any():
+            self.scale = np.where(rare, self.scale[rare].max(), self.scale)
+        held = None if known is None else (known[:, self.kept] * self.scale).T
+        self.basis = subspace(*self._scaled(rows), targets, max(RANK, rank or 0), held)
 
-    def apply(self, X: Floats) -> Floats:
-        """Take rows into the frame."""
+    def _scaled(self, X: Any) -> tuple[Any, Floats]:
+        """Scale the kept columns; return them, and the mean that they still have."""
+        mean = self.mean[self.kept]
+        if sparse.issparse(X):
+            return X[:, self.kept] @ sparse.diags_array(
+                1 / self.scale
+            ), mean / self.scale
         rows = np.take(X, self.kept, axis=1)
-        rows -= self.mean[self.kept]
+        rows -= mean
         rows /= self.scale
-        return rows if self.basis is None else rows @ self.basis
+        return rows, np.zeros(len(mean))
+
+    def apply(self, X: Any) -> Floats:
+        """Take dense or CSR rows into the frame."""
+        rows, mean = self._scaled(X)
+        if self.basis is not None:
+            rows = product(rows, self.basis) - mean @ self.basis
+        elif sparse.issparse(rows):
+            rows = as_dense(rows, 2) - mean
+        return np.ascontiguousarray(rows)
 
     def to_metrics(
         self, factors: Factors, width: int | None
@@ -96,7 +165,7 @@ class Frame:
         metrics = []
         for A, m, curvature in zip(*factors, strict=True):
             if self.basis is not None:
-                A, m = A @ self.basis.T, self.basis @ m
+                A, m = product(A, self.basis.T), self.basis @ m
             components, center = np.zeros((width, len(self.mean))), self.mean.copy()
             components[: len(A), self.kept] = A / self.scale
             center[self.kept] += m * self.scale
@@ -109,6 +178,6 @@ class Frame:
             np.array([m.components[:, self.kept] for m in metrics]) * self.scale
         )
         if self.basis is not None:
-            components = components @ self.basis
+            components = np.array([product(A, self.basis) for A in components])
         centers = self.apply(np.array([metric.center for metric in metrics]))
         return Factors(components, centers, np.array([m.curvature for m in metrics]))

@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints
-from .._threads import Workers
-from ..kernels.search import PointIndex
+from .._threads import Workers, product
 from ..losses.blocks import Block
 from ..losses.objective import Objective
 from ..losses.ratio import Pairs, RatioLoss, draw_pairs
@@ -48,11 +47,10 @@ def vote_marks(votes: Ints, labels: Ints) -> Floats:
 
 
 def _neighbor_marks(held: Ints, scene: Scene) -> Floats:
-    ((points, signature, _),) = scene.parts
-    points, labels = points * np.sqrt(abs(signature)), scene.block.labels
-    index = PointIndex(points, np.where(signature < 0, -1.0, 1.0), ordered=True)
-    found = index.nearest(points[held], 6, workers=scene.workers)[1]
-    return vote_marks(labels[found[:, 1:]], labels[held])
+    labels, weights = scene.block.labels, scene.block.counts[held]
+    found = scene.nearest(len(_VOTES), "all", held)
+    votes = np.where(found == held[:, None], -1, labels[found])
+    return vote_marks(votes, labels[held]) * (weights / weights.mean())
 
 
 def _ranking_marks(held: Pairs, scene: Scene) -> Floats:
@@ -72,8 +70,10 @@ class _Trial(NamedTuple):
     judge: Callable[[Scene], Floats]
 
 
-def _splits(order: Ints, most_held: int, most_used: int) -> list[tuple[Ints, Ints]]:
-    thirds = np.arange(len(order)) % 3
+def _splits(
+    order: Ints, most_held: int, most_used: int, units: Ints | None = None
+) -> list[tuple[Ints, Ints]]:
+    thirds = (np.arange(len(order)) if units is None else units) % 3
     count = int(np.clip(3 * most_held // len(order), 1, 3))
     return [
         (order[thirds != at][:most_used], order[thirds == at][:most_held])
@@ -84,14 +84,14 @@ def _splits(order: Ints, most_held: int, most_used: int) -> list[tuple[Ints, Int
 def _trials(block: Block, loss: RatioLoss) -> list[_Trial]:
     rng = np.random.default_rng(loss.seed)
     if (pairs := loss.given) is None:
-        order = np.argsort(block.origin)[rng.permutation(len(block.rows))]
+        order, units = block.shuffled(rng)
         return [
             _Trial(
                 draw_pairs(block, min(2**13, 8 * len(used)), loss.seed, used),
                 partial(_neighbor_marks, np.sort(held)),
             )
-            for used, held in _splits(order, 2000, 4000)
-            if len(order) >= 12
+            for used, held in _splits(order, 2000, 4000, units)
+            if len(order) >= 12 and units[-1] >= 2
         ]
     cut, length = pairs.n_similar, len(pairs.first)
     if min(cut, length - cut) < 6:
@@ -164,7 +164,7 @@ def similar_whitening(rows: Floats, pairs: Pairs, diagonal: bool = False) -> Flo
     for at in range(0, pairs.n_similar, PAIRS_PER_PIECE):
         piece = slice(at, min(at + PAIRS_PER_PIECE, pairs.n_similar))
         steps = rows[pairs.first[piece]] - rows[pairs.second[piece]]
-        scatter += (steps.T * pairs.weights[piece]) @ steps
+        scatter += product(steps.T * pairs.weights[piece], steps)
     # The ridge serves directions in which similar pairs do not differ at all.
     if diagonal:
         return np.diag((scatter.diagonal() + 1e-6 * rows.var(axis=0) + 1e-12) ** -0.5)

@@ -13,6 +13,7 @@ from scipy.cluster.vq import vq
 from scipy.linalg import eigh
 
 from .._jit import Floats, Ints
+from .._threads import product
 from .._validation import as_rows
 from ..geometry.metric import CayleyKleinMetric, Metric
 from ..geometry.product import ProductMetric
@@ -32,9 +33,12 @@ def _descending(matrix: Floats, weight: Floats | None = None) -> tuple[Floats, F
     return values[::-1], vectors.T[::-1]
 
 
-def whitening(rows: Floats, width: int) -> Floats:
+def whitening(rows: Floats, width: int, counts: Floats | None = None) -> Floats:
     """Return A, with AᵀA the pseudo-inverse covariance along `width` leading axes."""
-    variances, axes = _descending(np.atleast_2d(np.cov(rows.T)))
+    counts = np.ones(len(rows)) if counts is None else counts
+    gaps = rows - np.average(rows, axis=0, weights=counts)
+    gaps *= np.sqrt(counts / (counts.sum() - 1))[:, None]
+    variances, axes = _descending(product(gaps.T, gaps))
     real = variances > 1e-9 * variances[0]
     weights = np.where(real, 1 / np.sqrt(np.where(real, variances, 1)), 0)
     return (weights[:, None] * axes)[:width]
@@ -45,9 +49,9 @@ def _discriminants(rows: Floats, labels: Ints, width: int) -> Floats:
     sums = np.zeros((labels.max() + 1, n))
     np.add.at(sums, labels, rows)
     inside = rows - sums[labels] / np.bincount(labels)[labels, None]
-    total = rows.T @ rows
+    total = product(rows.T, rows)
     # The ridge makes this solvable, and ranks the axes past the classes by variance.
-    within = inside.T @ inside + 0.1 * np.trace(total) / n * np.eye(n)
+    within = product(inside.T, inside) + 0.1 * np.trace(total) / n * np.eye(n)
     return _descending(total, within)[1][:width] * float(np.sqrt(len(rows)))
 
 
@@ -64,7 +68,7 @@ def start_matrix(
         return whitening(rows, width)
     if init == "lda" or (init == "auto" and width <= labels.max()):
         return _discriminants(rows, labels, width)
-    return _descending(rows.T @ rows)[1][:width]
+    return _descending(product(rows.T, rows))[1][:width]
 
 # %% ../../nbs/internals/solvers/starts.ipynb #e7747ed0
 _LLOYD_STEPS = 10  # the centres are learned afterwards, so rough ones will do
@@ -139,7 +143,7 @@ class Start(NamedTuple):
             return start
         # At a typical row, the factors scale squared lengths by about this.
         gain = (1 / (1 + np.maximum(0, curvatures * spread))).sum()
-        spacing = gain * neighbor_spacing(rows @ start.components[0].T)
+        spacing = gain * neighbor_spacing(product(rows, start.components[0].T))
         return start.scaled(float(np.sqrt(self.spacing / spacing)))
 
     def _given(
