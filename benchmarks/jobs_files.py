@@ -3,6 +3,7 @@
 # ruff: noqa: D401
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def time_readers(path: str, rows: int, gaps: float, digits: int) -> Record:
     frame.assign(label=rng.choice(["ash", "elm", "oak"], rows)).to_csv(
         path, index=False
     )
-    readers = {
+    readers: dict[str, Callable[[], object]] = {
         "pandas": lambda: pd.read_csv(path),
         "ours": lambda: ck.read_table(path, missing="keep" if gaps else "error"),
     }
@@ -51,7 +52,7 @@ def reader(bench: Bench) -> Figures:
         ("0.3% gaps", 0.003, 4),
         ("0.3% gaps, all digits", 0.003, 17),
     ):
-        task = {"rows": bench.size(150_000), "gaps": gaps, "digits": digits}
+        task: Record = {"rows": bench.size(150_000), "gaps": gaps, "digits": digits}
         times = bench.run(time_readers, path=bench.new_path(".csv"), **task)
         detail = "{ours:.2f} s, against {pandas:.2f} s".format(**times)
         ratio = times["ours"] / times["pandas"]

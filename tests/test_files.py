@@ -198,6 +198,8 @@ def test_a_raw_table_is_what_pandas_reads(read, tmp_path):
             "smokes": ["yes", "no"] * 12,
             "paid": [True, False, None] * 8,
             "day": pd.date_range("2024-01-01", periods=24, freq="9D"),
+            "seen": [f"{at + 1:02}.03.2024" for at in range(24)],
+            "version": ["1.2.3", "1.10.0", "2.0.1"] * 8,
             "price": X["b"],
         }
     )
@@ -205,12 +207,21 @@ def test_a_raw_table_is_what_pandas_reads(read, tmp_path):
     expected = pd.read_csv(tmp_path / "table").set_axis(table.X.index)
     assert table.X.astype(object).equals(expected.iloc[:, :-1].astype(object))
     assert table.y_numbers.tolist() == X["b"].tolist()
-    assert list(read(csv_of(frame), missing="keep", ignore="doors").X) == [
+    assert list(read(csv_of(frame), missing="keep", ignore=["doors", "version"]).X) == [
         "mass",
         "term",
         "smokes",
         "paid",
     ]
+
+
+@pytest.mark.parametrize(
+    "above", [[], ["sky,wind,play"], ["Weather,,", "sky,wind,play"]]
+)
+def test_a_table_of_words_alone(read, above):
+    rows = ["sunny,calm,no", "rainy,calm,yes", "sunny,gusty,yes", "rainy,gusty,no"]
+    table = read([*above, *rows], raw=True)
+    assert [",".join(row) for row in table.X.assign(y=table.y).to_numpy()] == rows
 
 
 def test_declared_categories_are_kept(read):

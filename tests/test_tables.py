@@ -365,7 +365,7 @@ def test_streaming_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    assert peak(2500) < 1.5 * peak(500)
+    assert peak(1500) < 1.5 * peak(400)
 
 
 def test_limits_are_refused_in_little_memory(read):

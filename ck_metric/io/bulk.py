@@ -18,7 +18,6 @@ import pandas as pd
 
 from . import layout
 from .layout import CellBlock, in_blocks
-from .numbers import GAP_SPELLINGS
 from ck_metric.io.text import (
     MAX_CELL_CHARACTERS,
     Row,
@@ -31,7 +30,7 @@ from .totals import FOOT_ROWS
 # %% ../../nbs/internals/io/bulk.ipynb #1b231dea
 # A batch has this many characters for each cell of a block: a few megabytes, since each
 # call of the parser has a fixed cost of some milliseconds.
-_BATCH_CHARACTERS = 48
+_BATCH_CHARACTERS = 32
 # Before 3.1, pandas's usual converter may miss the last bit of a number.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _EXACTLY: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
@@ -46,6 +45,7 @@ class BulkReader:
     width: int = 0
     numeric: set[int] = field(default_factory=set)  # columns of plain numbers
     decimal: str | None = None
+    gaps: set[str] = field(default_factory=lambda: {"", "?", "NA"})  # as met so far
     _pending: deque[str] = field(default_factory=deque)  # lines to be cut one by one
     _taken: int = 0
 
@@ -76,13 +76,17 @@ class BulkReader:
             batch.append(piece)
             if (room := room - len(piece)) <= 0:
                 break
-        text = "".join(batch)
-        end, filled = len(text), 0
-        while end and filled < FOOT_ROWS:
+        body, text, end, filled = list(batch), "", 0, 0
+        while filled < FOOT_ROWS and (end or body):
+            if not end:
+                text, end = body[-1] + text, len(body.pop())
+                continue
             stop, end = end, text.rfind("\n", 0, end - 1) + 1
             filled += bool(text[end:stop].strip(f'{self.delimiter}" \t\n'))
-        block = self._parse(text[:end]) if end else None
-        self._pending = deque(lines_of([text[end:] if block else text]))
+        block = None
+        if (end or body) and max(map(len, batch)) <= MAX_CELL_CHARACTERS:
+            block = self._parse("".join([*body, text[:end]]))
+        self._pending = deque(lines_of([text[end:]] if block else batch))
         return block
 
     def _parse(self, text: str) -> CellBlock | None:
@@ -95,21 +99,15 @@ class BulkReader:
             return None
         if gap == " ":
             data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
-        lengths = np.diff(
-            np.flatnonzero(np.frombuffer(data, np.uint8) == 10), prepend=-1
-        )
-        numbers = first + np.flatnonzero(lengths > 1)
-        if lengths.max() > MAX_CELL_CHARACTERS:
-            return None
         texts = {at: object for at in range(self.width) if at not in self.numeric}
         try:
-            frame = pd.read_csv(
+            frame: Any = pd.read_csv(
                 io.BytesIO(data),
                 sep=gap,
                 header=None,
-                dtype=texts,  # type: ignore[arg-type]
+                dtype=texts,
                 decimal=self.decimal or "\x01",  # while in doubt, whole numbers only
-                na_values=dict.fromkeys(self.numeric, GAP_SPELLINGS),  # type: ignore[arg-type]
+                na_values=dict.fromkeys(self.numeric, self.gaps),
                 keep_default_na=False,
                 skipinitialspace=gap != " " and b" " in data,  # it slows the parser
                 low_memory=False,
@@ -117,6 +115,10 @@ class BulkReader:
             )
         except (ValueError, OverflowError):
             return None
+        ends = np.frombuffer(data, np.uint8) == ord("\n")
+        numbers = first + np.arange(n_lines := int(np.count_nonzero(ends)))
+        if len(frame) < n_lines:  # it passed over empty lines
+            numbers = numbers[np.diff(np.flatnonzero(ends), prepend=-1) > 1]
         if not self._is_regular(data, frame, len(numbers)):
             return None
         columns: list[Any] = [
@@ -135,7 +137,7 @@ class BulkReader:
             rows = split_rows(lines_of([text]), gap, first)
             return in_blocks((row for row in rows if "".join(row[1])), self.width)
 
-        self._taken += len(lengths)
+        self._taken += n_lines
         return CellBlock(numbers, columns, as_text)
 
     def _is_regular(self, data: bytes, frame: pd.DataFrame, n_lines: int) -> bool:

@@ -129,12 +129,14 @@ def _filled(cells: Cells) -> NDArray[np.float64]:
     values = plain_numbers(cells, gaps=True)
     if values is None and (values := plain_numbers(cells, ",", gaps=True)) is None:
         return np.empty(0)
-    return values[values == values]
+    return np.extract(values == values, values)
 
 
 def _whole_numbers(cells: Cells) -> NDArray[np.float64] | None:
     values = _filled(cells)
-    is_whole = len(values) and np.isfinite(values).all() and (values % 1 == 0).all()
+    is_whole = (
+        len(values) and np.isfinite(values).all() and (values == values.round()).all()
+    )
     return values if is_whole else None
 
 
@@ -257,8 +259,11 @@ def is_text(name: str, cells: Cells, note: Note) -> bool:
     if len(_filled(cells)) or isinstance(cells, np.ndarray):
         return False
     unit, counts = find_unit(cells), Counter(_sample(cells))
-    parts = {cell: split_number(cell) for cell in counts}
-    odd = [cell for cell, part in parts.items() if not part or part[3] != (unit or "")]
+    odd = [
+        cell
+        for cell in counts
+        if not any(np.isfinite(parse_number(cell, mark, unit or "")) for mark in ".,")
+    ]
     if unit == YES_OR_NO or len(odd) == len(counts):
         return True
     if not odd:

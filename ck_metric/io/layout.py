@@ -133,6 +133,24 @@ def _is_flawed_data(row: list[str], body: list[list[str]], numeric: list[int]) -
     return has_fraction and _is_in_range(row, body, numeric)
 
 
+def _header_among_words(
+    rows: list[list[str]], width: int, header: bool | None
+) -> tuple[int | None, int]:
+    """Without numbers to go by, names are the words that do not recur beneath."""
+    full = (
+        at
+        for at, row in enumerate(rows)
+        if len(row) >= width - 1 and 2 * sum(map(bool, row)) > width
+    )
+    first = rows[start := next(full, 0)]
+    if header is None:
+        below = {
+            pair for row in rows[start:] if row != first for pair in enumerate(row)
+        }
+        header = 2 * sum(pair in below for pair in enumerate(first) if pair[1]) <= width
+    return (start, start + 1) if header else (None, start)
+
+
 def _is_numeric_header(rows: list[Row], numeric: list[int]) -> bool:
     (line, first), body = rows[0], [cells for _, cells in rows[1:]]
     names = [cell.strip() for cell in first if cell.strip()]
@@ -171,14 +189,15 @@ def find_header(
     rows = [cells for _, cells in head]
     body = rows[len(rows) // 2 :]
     width = Counter(map(_extent, body)).most_common(1)[0][0]
-    numeric = _numeric_columns(body, width)
+    if not (numeric := _numeric_columns(body, width)):
+        return _header_among_words(rows, width, header)
 
     def is_data(row: list[str]) -> bool:
         numbers = sum(map(is_value, _cells_at(row, numeric)))
         return 2 * numbers > len(numeric) and 2 * _extent(row) > width
 
     def has_names(row: list[str]) -> bool:
-        return any(map(_is_word, _cells_at(row, numeric) if numeric else row))
+        return any(map(_is_word, _cells_at(row, numeric)))
 
     start = next((at for at, row in enumerate(rows) if is_data(row)), 1)
     if (

@@ -48,11 +48,6 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING
 
 # %% ../../nbs/internals/io/numbers.ipynb #3dc0d52c
-GAP_SPELLINGS = frozenset(
-    {spell(gap) for gap in MISSING for spell in (str, str.upper, str.title)} | {"NaN"}
-)
-
-
 class Formula(str):
     """A workbook's formula whose value was never stored."""
 
@@ -206,7 +201,7 @@ def find_decimal_mark(columns: Sequence[Cells], point_is_usual: bool) -> str | N
             and plain_numbers(cells, gaps=True) is not None
         ):
             cells = list(
-                islice((c for c in cells if "." in c and c not in GAP_SPELLINGS), 20)
+                islice((c for c in cells if "." in c and not is_missing(c)), 20)
             )
         for cell in cells:
             parts = None if isinstance(cell, StoredNumber) else split_number(cell)

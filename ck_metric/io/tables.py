@@ -19,7 +19,8 @@ import pandas as pd
 
 from .columns import listed
 from .formats import open_grid
-from .reader import Column, Columns, Reader, Request
+from .reader import Reader
+from .roles import Column, Columns, Request
 
 # %% ../../nbs/internals/io/tables.ipynb #4c62cf31
 class TableWarning(UserWarning):
@@ -69,7 +70,7 @@ def only_rows(table: Table, kept: Any) -> Table:
 
 def _without_gaps(table: Table, drop: bool, counts: Counter[str]) -> Table:
     X, y = table
-    kept = np.ones(len(X), bool) if y is None else y.to_numpy() != ""
+    kept = np.ones(len(X), bool) if y is None else y.to_numpy().astype(bool)
     counts["without a label"] += int((~kept).sum())
     if drop:
         gaps = kept & np.isnan(X.select_dtypes(float).to_numpy()).any(axis=1)
@@ -144,7 +145,8 @@ def stream_table(
             left_out = reader.left_out()
             for block in chain([first], grid.blocks):
                 table = Table(**reader.convert(block), left_out=left_out)
-                table = _without_gaps(table, missing == "drop", dropped)
+                if missing != "error":
+                    table = _without_gaps(table, missing == "drop", dropped)
                 if len(table.X):
                     yield table
             if dropped.total() == reader.rows:

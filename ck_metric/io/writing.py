@@ -79,7 +79,7 @@ def _rows(frames: Iterable["pd.DataFrame"]) -> Iterator[Iterable[Any]]:
     for number, frame in enumerate(frames):
         if number == 0:
             yield frame.columns
-        yield from frame.to_numpy(dtype=object).tolist()
+        yield from frame.to_numpy(object, na_value=None).tolist()  # type: ignore[arg-type]
 
 
 def _write_text(frames: Iterable["pd.DataFrame"], stream: IO[str], gap: str) -> None:
