@@ -52,6 +52,20 @@ def test_stored_summaries_follow_from_the_stored_records():
     assert f"| CK-LMNN (paper) | 92.3% | {mean:.1%} |" in headline(results)
 
 
+def test_the_headline_measures_curvature_against_the_learner_held_flat():
+    results = load_results(STORED)
+    curved, flat = (
+        np.array([r["accuracy"] for r in find(results, "table2", setting).values()])
+        for setting in (Setting("ck-lmnn"), Setting("ck-lmnn", "flat"))
+    )
+    gains, text = 100 * (curved - flat), headline(results)
+    assert f"| CK-LMNN (held flat) |  | {flat.mean():.1%} |" in text
+    assert f"is worth {gains.mean():.1f} points" in text
+    assert f"from {gains.min():+.1f} to {gains.max():+.1f} by set" in text
+    results["results"] = [r for r in results["results"] if r["variant"] != "flat"]
+    assert "is worth" not in headline(results)
+
+
 def test_image_splits_take_30_of_each_class_and_weigh_classes_equally():
     y, sampling = np.repeat([0, 1], [40, 130]), Sampling("per-class", 30)
     train, test = sampling.split(y, 0, 3)
@@ -69,6 +83,7 @@ def test_paired_interval_against_a_worked_example():
     assert paired([1] * 10, [1] * 10, 149, 1).interval[1] > 20
 
 
+@pytest.mark.slow
 def test_large_data_reaches_workers_without_temporary_files(tmp_path):
     """A memory map would come from a file that a later round can find deleted."""
 
@@ -119,7 +134,8 @@ class Pretence:
 def pretence(tmp_path, monkeypatch):
     fits = Pretence(tmp_path)
     monkeypatch.setattr(folds, "run_folds", fits)
-    monkeypatch.setattr("ck_metric.experiments.reproduce.as_png", lambda *_: ("", None))
+    for slow in ("draw_accuracies", "draw_differences"):
+        monkeypatch.setattr(f"ck_metric.experiments.figures.{slow}", lambda *_: None)
     return fits
 
 

@@ -53,6 +53,12 @@ def _warm_up(setting: Setting) -> None:
     _classifier(setting, 0).fit(X + y[:, None], y).predict(X)
 
 
+def _winners(voters: Any) -> Any:
+    """Count three votes, nearest first: it wins unless the other two agree."""
+    first, second, third = voters.T
+    return np.where(second == third, second, first)
+
+
 def _as_stated(benchmark: Benchmark, setting: Setting, index: int) -> Outcome:
     X, y, (train, test) = benchmark.X, benchmark.y, benchmark.split(index)
     seed = np.random.SeedSequence([benchmark.seed, index]).generate_state(1)[0]
@@ -62,12 +68,13 @@ def _as_stated(benchmark: Benchmark, setting: Setting, index: int) -> Outcome:
         start = thread_time()
         classifier.fit(X[train], y[train])
         fitted = thread_time()
-    predicted = classifier.predict(X[test])
+    voters = y[train][classifier.kneighbors(X[test], 3)[1]]
+    is_auto = setting.method == "auto"  # it chooses its own vote
+    predicted = classifier.predict(X[test]) if is_auto else _winners(voters)
     tested = thread_time()
-    nearest = classifier.kneighbors(X[test], 1)[1][:, 0]
     return {
         "vote": benchmark.sampling.score(y[test], predicted),
-        "nearest": benchmark.sampling.score(y[test], y[train][nearest]),
+        "nearest": benchmark.sampling.score(y[test], voters[:, 0]),
         "fit_seconds": fitted - start,
         "predict_seconds": tested - fitted,
         "iterations": int(getattr(classifier.learner_, "n_iter_", 0)),
@@ -80,9 +87,8 @@ def _among_points(benchmark: Benchmark, points: Floats, index: int) -> Outcome:
 
     def score(voters: Any) -> float:
         search = CKNeighbors(n_neighbors=3, n_jobs=1).fit(points[voters])
-        first, second, third = y[voters][search.kneighbors(points[test])[1]].T
-        winner = np.where(second == third, second, first)
-        return benchmark.sampling.score(y[test], winner)
+        winners = _winners(y[voters][search.kneighbors(points[test])[1]])
+        return benchmark.sampling.score(y[test], winners)
 
     return {"vote": score(train), "vote_of_all": score(np.append(train, test))}
 
