@@ -60,6 +60,50 @@ def test_indices_stand_for_rows():
     assert cross_val_score(stored, INDICES, SIMILAR, cv=2).min() > 0.9
 
 
+@pytest.mark.parametrize("learner", ["euclidean", ck.MMC()])
+def test_a_callable_preprocessor_gets_each_key_once(learner):
+    asked = []
+
+    def rows_of(names):
+        asked.append(len(names))
+        return [X[int(name[4:])] for name in names]
+
+    names = np.char.add("wine", INDICES.astype(str))
+    model = ck.CKPairClassifier(learner, preprocessor=rows_of).fit(names, SIMILAR)
+    assert asked == [len(np.unique(INDICES))]
+    assert np.allclose(model.predict_proba(names), model.predict_proba(PAIRS))
+    with pytest.raises(ValueError, match="a row for each"):
+        model.set_params(preprocessor=lambda names: X).predict(names[:2])
+
+
+def test_index_pairs_into_a_raw_table():
+    table = FRAME.iloc[:, :2].assign(kind=np.char.add("k", Y.astype(str)))
+    table.iloc[3, 0] = np.nan
+    model = ck.CKPairClassifier(ck.MMC(), preprocessor=table).fit(INDICES, SIMILAR)
+    assert model.score(INDICES, SIMILAR) > 0.99
+
+
+@pytest.mark.parametrize("share", [0.5, 0.03])
+def test_probabilities_hold_on_new_pairs_and_agree_with_predict(share):
+    rng = np.random.default_rng(0)
+    similar = rng.random(20_000) < share
+    pairs = rng.normal(size=(20_000, 2, 3)) * np.where(similar, 0.5, 1)[:, None, None]
+    model = ck.CKPairClassifier("euclidean").fit(pairs[::2], similar[::2])
+    both, truth = model.predict_proba(pairs[1::2]), similar[1::2]
+    assert np.allclose(both.sum(axis=1), 1)
+    assert np.array_equal(both.argmax(axis=1), model.predict(pairs[1::2]))
+    for fifth in np.array_split(both[:, 1].argsort(), 5):
+        assert abs(both[fifth, 1].mean() - truth[fifth].mean()) < 0.1 * share + 0.005
+
+
+def test_a_threshold_by_hand_and_probabilities_survive_saving(tmp_path):
+    model = ck.CKPairClassifier("euclidean").fit(PAIRS, SIMILAR).set_threshold(50)
+    ck.save(model, tmp_path / "model")
+    loaded = ck.load(tmp_path / "model")
+    assert np.array_equal(loaded.predict(PAIRS), model.pair_distance(PAIRS) < 50)
+    assert np.array_equal(loaded.predict_proba(PAIRS), model.predict_proba(PAIRS))
+
+
 def test_weights_move_the_threshold():
     model = ck.CKPairClassifier("euclidean")
     plain = model.fit(PAIRS, SIMILAR).threshold_

@@ -11,7 +11,6 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
-from .rca import flat_metric
 from scipy.spatial.distance import pdist
 
 from .._jit import Floats, vector_kernel
@@ -22,6 +21,7 @@ from ..geometry.chart import precision_root
 from ..geometry.metric import CayleyKleinMetric
 from .base import MetricTransformer
 from .mmc import check_both_kinds
+from .rca import flat_metric
 from .training import Examples, Run, Tuples
 from ..models.frame import Frame
 from ..solvers.lbfgs import Solution
@@ -182,18 +182,20 @@ class ITML(MetricTransformer):
             check_parameter("gamma", self.gamma, float, positive=True)
         frame = data.frame(self.standardize)
         rows = frame.apply(data.rows)
-        root = self._prior_root(frame, rows)
-        points = rows @ root.T
         pairs = data.tuples or _drawn_pairs(data, self.n_constraints, run.rng)
         similar, used = pairs.similar, pairs.weights > 0
         check_both_kinds(int((used & similar).sum()), int((used & ~similar).sum()))
+        seen = rows
+        if data.tuples:  # each row that a pair names, once
+            seen = np.unique(rows[np.unique(pairs.indices[used])], axis=0)
+        root = self._prior_root(frame, seen)
         steps = (rows[pairs.indices[:, 0]] - rows[pairs.indices[:, 1]]) @ root.T
         if equal := int((used & ~similar & ~steps.any(axis=1)).sum()):
             message = "dissimilar pair(s) join equal rows, which no metric can part."
             warnings.warn(f"{equal} {message}", stacklevel=5)
         used &= steps.any(axis=1)
         if self.bounds is None:
-            self.bounds_ = _percentile_bounds(points, run.rng)
+            self.bounds_ = _percentile_bounds(seen @ root.T, run.rng)
         else:
             self.bounds_ = frozen_array(self.bounds, "bounds", 2).copy()
             check_parameter("Each of bounds", self.bounds_.min(), float, positive=True)

@@ -7,13 +7,13 @@ __all__ = ['RCA']
 
 # %% ../../nbs/beyond/rca.ipynb #a05fd46b
 from dataclasses import field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from .._jit import Floats, Ints
-from .._validation import check_parameter, estimator, parameter
+from .._validation import as_weights, check_parameter, estimator, parameter
 from ..geometry.metric import CayleyKleinMetric
 from .base import MetricTransformer
 from .training import Examples, Run
@@ -66,8 +66,8 @@ def flat_metric(frame: Frame, A: Floats, width: int | None) -> CayleyKleinMetric
 class RCA(MetricTransformer):
     """Relevant component analysis: whiten the variation within chunks.
 
-    `fit(X, y)` takes a chunk number for each row, or a class label: a class is one
-    large chunk.
+    `fit(X, y)` takes each class as one large chunk. `fit_chunks` takes a chunk number
+    for each row, with -1 for none.
 
     Parameters
     ----------
@@ -79,7 +79,7 @@ class RCA(MetricTransformer):
     standardize : bool, default=True
         Whether that identity is of standardised columns. Nothing else depends on it.
     unlabeled : label, optional
-        The label of rows that are in no chunk.
+        The label of rows that have none.
     preprocessor : array or callable, optional
         Gives the rows that indices stand for.
 
@@ -96,6 +96,14 @@ class RCA(MetricTransformer):
     preprocessor: Any = None
 
     _learns_from: ClassVar[tuple[str, ...]] = ("labels",)
+
+    def fit_chunks(self, X: Any, chunks: Any, sample_weight: Any = None) -> Self:
+        """Learn from an integer for each row: its chunk, or -1 if it is in none."""
+        chunks = np.asarray(chunks)
+        if chunks.dtype.kind not in "iuf" or not (chunks >= 0).any():
+            raise ValueError("chunks must hold numbers from 0, and -1 for no chunk.")
+        weights = as_weights(sample_weight, len(chunks)) * (chunks.ravel() >= 0)
+        return self.fit(X, np.where(chunks < 0, chunks.max(), chunks), weights)
 
     def _learn(self, data: Examples, run: Run) -> None:
         count, frame = self.n_components, data.frame(self.standardize)

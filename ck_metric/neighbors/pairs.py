@@ -11,19 +11,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import Tags, column_or_1d, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._jit import Floats
-from .._state import Array
+from .._state import ABSENT, Array
 from .._validation import as_pair_labels, as_tuples, as_weights, check_parameter
-from ..geometry.metric import CayleyKleinMetric
+from ..geometry.base import euclidean_between
 from ..learners.mmc import CKMMC, check_both_kinds
 
 # %% ../../nbs/guide/pairs.ipynb #8dcc40df
+_TIE = 1e-12  # distances that differ by a smaller share are equal but for rounding
+_MARGIN = 1e-6  # of the largest distance: puts a threshold just outside all pairs
 STRATEGIES = ("accuracy", "f_beta", "max_tpr", "max_tnr")
 
 
@@ -45,8 +49,8 @@ def best_threshold(
     """Return the distance below which pairs are best called similar."""
     order = np.argsort(distances)
     d = distances[order]
-    gaps = np.flatnonzero(np.diff(d) > 1e-12 * d[1:])
-    ends, outside = np.append(gaps, len(d) - 1), 1e-6 * (d[-1] or 1)
+    gaps = np.flatnonzero(np.diff(d) > _TIE * d[1:])
+    ends, outside = np.append(gaps, len(d) - 1), _MARGIN * (d[-1] or 1)
     candidates = np.r_[d[0] - outside, (d[gaps] + d[gaps + 1]) / 2, d[-1] + outside]
     hits, alarms = (
         np.r_[0, np.cumsum((weights * kind)[order])[ends]]
@@ -61,6 +65,33 @@ def best_threshold(
         wanted, bounded = (tpr, tnr) if strategy == "max_tpr" else (tnr, tpr)
         best = np.lexsort([bounded, wanted, bounded >= (min_rate or 0)])[-1]
     return float(candidates[best])
+
+# %% ../../nbs/guide/pairs.ipynb #afc7c63a
+_LEAST_SLOPE = 1e-3  # keeps the order of the distances where the labels show none
+
+
+def _sides(distances: Floats, middle: float, unit: float) -> Floats:
+    near, gap = distances < middle, (middle - distances) / unit
+    return np.column_stack([near, near * gap, near - 1.0, ~near * gap])
+
+
+def _odds_curve(
+    distances: Floats, similar: NDArray[np.bool_], weights: Floats
+) -> Floats:
+    """Return the middle and unit of `_sides`, and then its four coefficients."""
+    place = best_threshold(distances, similar, weights), distances.std() or 1.0
+    sides, shares = _sides(distances, *place), weights / weights.sum()
+    n_similar, n_other = ((kind & (weights > 0)).sum() for kind in (similar, ~similar))
+    targets = np.where(similar, (n_similar + 1) / (n_similar + 2), 1 / (n_other + 2))
+
+    def log_loss(coefficients: Floats) -> tuple[float, Floats]:
+        odds = sides @ coefficients
+        loss = shares @ (np.logaddexp(0, odds) - targets * odds)
+        return float(loss), (shares * (expit(odds) - targets)) @ sides
+
+    bounds = [(0, np.inf), (_LEAST_SLOPE, np.inf)] * 2
+    best = minimize(log_loss, np.ones(4), jac=True, bounds=bounds, tol=_TIE)
+    return np.concatenate([place, best.x])
 
 # %% ../../nbs/guide/pairs.ipynb #a8bd3604
 class CKPairClassifier(ClassifierMixin, BaseEstimator):
@@ -78,8 +109,9 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
         pass `FrozenEstimator(fitted_learner)`.
     strategy, min_rate, beta
         How `fit` sets the threshold: see `calibrate_threshold`.
-    preprocessor : array of shape (rows, n_features), optional
+    preprocessor : array of shape (rows, n_features) or callable, optional
         The rows that index pairs refer to, for cross-validation, which cannot pass `X`.
+        A callable gets a vector of keys, such as file names, and returns their rows.
 
     Attributes
     ----------
@@ -93,6 +125,7 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
         "learner_": (None, BaseEstimator),
         "threshold_": float,
         "classes_": Array("biufO", 1),
+        "_curve": (Array("f", 1), ABSENT),  # format 1 has none
     }
 
     def __init__(
@@ -113,16 +146,13 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, pairs: Any, y: Any, X: Any = None, sample_weight: Any = None) -> Self:
         """Learn the metric, then set the threshold on the same pairs."""
         _check_strategy(self.strategy, self.min_rate, self.beta)
-        X = self._rows_for(pairs, X)
-        rows, indices = as_tuples(self, pairs, 2, X, reset=True)
+        pairs, X = self._looked_up(pairs, X)
+        rows, indices = as_tuples(self, pairs, 2, X, True, _with_columns_noted)
         similar, weights = _both_kinds(y, len(indices), sample_weight)
         self.classes_ = np.unique(column_or_1d(y))
-        self.learner_ = self._learn(rows if X is None else X, indices, similar, weights)
+        self.learner_ = self._learn(rows, indices, similar, weights)
         how = self.strategy, self.min_rate, self.beta
-        self.threshold_ = best_threshold(
-            self.pair_distance(pairs, X), similar, weights, *how
-        )
-        return self
+        return self.calibrate_threshold(pairs, y, *how, X=X, sample_weight=weights)
 
     def _learn(self, X: Any, indices: Any, similar: Any, weights: Floats) -> Any:
         learner = CKMMC() if self.learner is None else self.learner
@@ -158,7 +188,7 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
         X: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        """Set the threshold again, best on pairs that the metric has not seen.
+        """Set the threshold and the probabilities again, best on unseen pairs.
 
         Parameters
         ----------
@@ -175,20 +205,39 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
         self.threshold_ = best_threshold(
             distances, similar, weights, strategy, min_rate, beta
         )
+        self._curve = _odds_curve(distances, similar, weights)
         return self
 
-    def _rows_for(self, pairs: Any, X: Any) -> Any:
-        return self.preprocessor if X is None and np.ndim(pairs) == 2 else X
+    def set_threshold(self, threshold: float) -> Self:
+        """Call pairs similar below this distance."""
+        check_is_fitted(self)
+        check_parameter("threshold", threshold, float)
+        self.threshold_ = float(threshold)
+        return self
+
+    def _looked_up(self, pairs: Any, X: Any) -> tuple[Any, Any]:
+        """Ask the preprocessor for the rows, once for each distinct key."""
+        if X is None and np.ndim(pairs) == 2:
+            X = self.preprocessor
+        if not callable(X):
+            return pairs, X
+        keys, indices = np.unique(pairs, return_inverse=True)
+        rows = X(keys)
+        if np.shape(rows)[:1] != keys.shape:
+            raise ValueError(
+                f"The preprocessor got {len(keys)} keys, and must return a row for "
+                f"each; got shape {np.shape(rows)}."
+            )
+        return indices.reshape(np.shape(pairs)), rows
 
     def pair_distance(self, pairs: Any, X: Any = None) -> Floats:
         """Return each pair's learned distance."""
         check_is_fitted(self, "learner_")
-        X = self._rows_for(pairs, X)
+        pairs, X = self._looked_up(pairs, X)
         if self.learner_ is not None:
             return np.asarray(self.learner_.pair_distance(pairs, X), np.float64)
         rows, indices = as_tuples(self, pairs, 2, X, reset=False)
-        flat = CayleyKleinMetric(np.eye(rows.shape[1]), rows[0])
-        return flat.distance_at(rows, rows, *indices.T)
+        return euclidean_between(rows, rows, *indices.T.astype(np.intp))
 
     def decision_function(self, pairs: Any, X: Any = None) -> Floats:
         """Return the threshold minus each distance: positive means similar."""
@@ -201,6 +250,21 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
         labels: NDArray[Any] = self.classes_[similar.astype(int)]
         return labels
 
+    def predict_proba(self, pairs: Any, X: Any = None) -> Floats:
+        """Return the probabilities that each pair is dissimilar, and similar.
+
+        They hold for pairs like those of `fit` or `calibrate_threshold`, with the same
+        share of similar ones. They cross ½ where `strategy="accuracy"` would put the
+        threshold, wherever it is.
+        """
+        distances = self.pair_distance(pairs, X)
+        if not hasattr(self, "_curve"):
+            raise ValueError(
+                "This model was saved without probabilities. Call calibrate_threshold."
+            )
+        odds = _sides(distances, *self._curve[:2]) @ self._curve[2:]
+        return np.asarray(expit(np.column_stack([-odds, odds])), np.float64)
+
     def score(
         self, pairs: Any, y: Any, sample_weight: Any = None, X: Any = None
     ) -> float:
@@ -209,11 +273,21 @@ class CKPairClassifier(ClassifierMixin, BaseEstimator):
         similar = as_pair_labels(y, len(distances))
         return float(roc_auc_score(similar, -distances, sample_weight=sample_weight))
 
+    def _check_state(self) -> None:
+        if len(self.classes_) != 2 or len(getattr(self, "_curve", range(6))) != 6:
+            raise ValueError("The classes_ or the _curve have the wrong length.")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _with_columns_noted(classifier: Any, X: Any, reset: bool) -> Any:
+    """Leave the rows as they are, for the learner to read: they may be a raw table."""
+    X = X if hasattr(X, "shape") else np.asarray(X)
+    return validate_data(classifier, X, reset=reset, skip_check_array=True)
 
 
 def _both_kinds(
