@@ -8,6 +8,7 @@ import pytest
 
 from ck_metric.geometry.metric import CayleyKleinMetric
 from ck_metric.geometry.product import ProductMetric
+from ck_metric.neighbors import approximate
 from ck_metric.neighbors.index import CKNeighbors
 
 ROWS, QUERIES = np.split(np.random.default_rng(0).uniform(-1, 1, (2500, 6)), [2200])
@@ -77,7 +78,8 @@ def test_wide_rows_are_projected_only_if_neighbors_survive(clustered, tmp_path):
     assert hasattr(neighbors._approximate.index, "chain") != clustered
 
 
-def test_a_recall_out_of_reach_is_reported(algorithm):
+def test_a_recall_out_of_reach_is_reported(algorithm, monkeypatch):
+    monkeypatch.setattr(approximate, "_TRIAL_ROWS", 20)  # tuning goes to its limits
     rows = np.sign(ROWS[:, :1]) + 1e-12 * ROWS[:, :2]  # float32 sees two points
     with pytest.warns(UserWarning, match="reached a recall of"):
         assert CKNeighbors(algorithm=algorithm, n_jobs=1).fit(rows).recall_ < 0.97

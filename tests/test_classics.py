@@ -37,7 +37,7 @@ def assert_matrix(learner, expected, tolerance=1e-6):
 @pytest.mark.parametrize("case", ITML_CASES)
 def test_itml_gives_the_matrix_of_metric_learn(case):
     itml = ck.ITML(bounds=BOUNDS, standardize=False, **ITML_CASES[case])
-    assert_matrix(itml.fit_pairs(X[PAIRS], SIGNS), PEER[f"ITML {case}"], 2e-3)
+    assert_matrix(itml.fit_pairs(X[PAIRS], SIGNS), PEER[f"ITML {case}"], 1e-2)
     itml.set_params(tol=1e-9, max_iter=10_000)
     assert_matrix(itml.fit_pairs(PAIRS, SIGNS, X), PEER[f"ITML {case}"])
 

@@ -93,7 +93,8 @@ def test_probabilities_hold_on_new_pairs_and_agree_with_predict(share):
     assert np.allclose(both.sum(axis=1), 1)
     assert np.array_equal(both.argmax(axis=1), model.predict(pairs[1::2]))
     for fifth in np.array_split(both[:, 1].argsort(), 5):
-        assert abs(both[fifth, 1].mean() - truth[fifth].mean()) < 0.1 * share + 0.005
+        said = both[fifth, 1].mean()  # both it and the truth are sampled
+        assert abs(said - truth[fifth].mean()) < 3 * np.sqrt(2 * said / len(fifth))
 
 
 def test_a_threshold_by_hand_and_probabilities_survive_saving(tmp_path):

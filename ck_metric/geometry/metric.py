@@ -25,7 +25,7 @@ from ..kernels.pairwise import Indices, Tiles, chord_coordinates, distance_tiles
 _all_ = ["Metric"]
 
 # %% ../../nbs/internals/geometry/metric.ipynb #d7bac2f1
-RIM = _RIM = 1e-6
+RIM = 1e-6
 
 # %% ../../nbs/internals/geometry/metric.ipynb #c634d962
 def _draw_inside(Z: Floats, reach: Floats) -> NDArray[np.bool_]:
