@@ -14,9 +14,9 @@ def fit(name: str, is_peer: bool, split: str, output: str) -> Record:
         X, X_test = arrays["X"], arrays["X_test"]
         y = np.unique(arrays["y"], return_inverse=True)[1]
     random = np.random.RandomState(0)  # the same numbers in every NumPy
-    first = random.randint(len(X), size=600)
-    second = [random.choice(np.flatnonzero(y == label)) for label in y[first[:300]]]
-    pairs = np.c_[first, np.r_[second, random.randint(len(X), size=300)]]
+    first = random.randint(len(X), size=300)
+    second = [random.choice(np.flatnonzero(y == label)) for label in y[first[:150]]]
+    pairs = np.c_[first, np.r_[second, random.randint(len(X), size=150)]]
     pairs = pairs[(X[pairs[:, 0]] != X[pairs[:, 1]]).any(axis=1)]
     signs, pairs = np.where(y[pairs[:, 0]] == y[pairs[:, 1]], 1, -1), X[pairs]
     bounds = np.percentile(np.square(pairs[:, 0] - pairs[:, 1]).sum(axis=1), [5, 95])
