@@ -20,6 +20,10 @@ def fit(name: str, is_peer: bool, split: str, output: str) -> Record:
     pairs = pairs[(X[pairs[:, 0]] != X[pairs[:, 1]]).any(axis=1)]
     signs, pairs = np.where(y[pairs[:, 0]] == y[pairs[:, 1]], 1, -1), X[pairs]
     bounds = np.percentile(np.square(pairs[:, 0] - pairs[:, 1]).sum(axis=1), [5, 95])
+    name, _, in_threes = name.partition(", ")
+    if in_threes:  # chunks of three rows of one class
+        places = np.argsort(np.argsort(y, kind="stable"))
+        y = np.unique(y * len(y) + places // 3, return_inverse=True)[1]
     learner: Any
     if is_peer:
         import metric_learn

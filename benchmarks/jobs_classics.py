@@ -8,7 +8,7 @@ from benchmarks import classic_fits, data
 from benchmarks.harness import Bench, Fit, accuracy
 from benchmarks.jobs import Figures, speed
 
-TARGETS = {"ITML": 5, "LFDA": 1, "RCA": 1}
+TARGETS = {"ITML": 5, "LFDA": 1, "RCA": 1, "RCA, small chunks": 1}
 
 
 def _without_idle_columns(bench: Bench, split: str) -> str:
@@ -25,7 +25,8 @@ def classics(bench: Bench) -> Figures:
 
     The first split of each set, standardised, without columns that others determine.
     ITML gets the same 300 pairs, bounds and tolerance in both libraries. LFDA has its
-    defaults, and RCA takes the classes as chunks. The percentages are 3-NN accuracies.
+    defaults, and RCA takes the classes as chunks, and then chunks of three rows. The
+    percentages are 3-NN accuracies.
     """
     for dataset in ["wine"] if bench.smoke else ["wine", "segmentation", "letter"]:
         split = _without_idle_columns(bench, data.uci(bench, dataset))

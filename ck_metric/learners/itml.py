@@ -185,10 +185,11 @@ class ITML(MetricTransformer):
         pairs = data.tuples or _drawn_pairs(data, self.n_constraints, run.rng)
         similar, used = pairs.similar, pairs.weights > 0
         check_both_kinds(int((used & similar).sum()), int((used & ~similar).sum()))
-        seen = rows
+        seen, counts = rows, data.weights
         if data.tuples:  # each row that a pair names, once
             seen = np.unique(rows[np.unique(pairs.indices[used])], axis=0)
-        root = self._prior_root(frame, seen)
+            counts = np.ones(len(seen))
+        root = self._prior_root(frame, seen, counts)
         steps = (rows[pairs.indices[:, 0]] - rows[pairs.indices[:, 1]]) @ root.T
         if equal := int((used & ~similar & ~steps.any(axis=1)).sum()):
             message = "dissimilar pair(s) join equal rows, which no metric can part."
@@ -212,13 +213,13 @@ class ITML(MetricTransformer):
         self.metric_ = flat_metric(frame, A, None if frame.basis is None else len(A))
         return solution
 
-    def _prior_root(self, frame: Frame, rows: Floats) -> Floats:
+    def _prior_root(self, frame: Frame, rows: Floats, counts: Floats) -> Floats:
         """Return the map from the frame to coordinates in which the prior is I."""
         if isinstance(self.prior, str):
             check_parameter("prior", self.prior, choices=["identity", "covariance"])
             if self.prior == "identity":
                 return frame.unit * np.eye(rows.shape[1])
-            return whitening(rows, rows.shape[1])
+            return whitening(rows, rows.shape[1], counts)
         if np.shape(self.prior) != (shape := frame.mean.shape * 2):
             raise ValueError(
                 f"prior must have shape {shape}; got {np.shape(self.prior)}."

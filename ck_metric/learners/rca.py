@@ -10,25 +10,39 @@ from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 
-from .._jit import Floats, Ints
+from .._jit import Floats, Ints, kernel
 from .._validation import as_weights, check_parameter, estimator, parameter
 from ..geometry.metric import CayleyKleinMetric
 from .base import MetricTransformer
 from .training import Examples, Run
+from ..losses.blocks import row_kinds
 from ..models.curved import Factors
 from ..models.frame import Frame
 
 # %% ../../nbs/beyond/rca.ipynb #c5d65681
-def scatter(rows: Floats, weights: Floats, sets: Ints, by_size: bool = False) -> Floats:
-    """Sum each set's scatter about its own mean; times its weight, if `by_size`."""
-    members = sparse.csr_array((weights, sets, np.arange(len(rows) + 1))).T
-    sizes = np.bincount(sets, weights)[sets]
-    offsets = rows - (members @ rows)[sets] / sizes[:, None]
-    offsets *= np.sqrt(weights * sizes if by_size else weights)[:, None]
-    total: Floats = offsets.T @ offsets
-    return total
+@kernel
+def _center(
+    rows: Floats, weights: Floats, sets: Ints, sizes: Floats, means: Floats
+) -> None:
+    """Fill in `means`; then centre the rows and scale them by √weight, in place."""
+    for row in range(len(rows)):
+        share = weights[row] / sizes[sets[row]]
+        for column in range(rows.shape[1]):
+            means[sets[row], column] += share * rows[row, column]
+    for row in range(len(rows)):
+        root = np.sqrt(weights[row])
+        for column in range(rows.shape[1]):
+            rows[row, column] = root * (rows[row, column] - means[sets[row], column])
+
+
+def _scatters(rows: Floats, weights: Floats, sets: Ints) -> tuple[Floats, Floats]:
+    """Return the scatter between the sets' means, and that within. Spoils `rows`."""
+    sizes = np.bincount(sets, weights).astype(np.float64)
+    means = np.zeros((len(sizes), rows.shape[1]))
+    _center(rows, weights, sets.astype(np.intp), sizes, means)
+    means -= sizes @ means / sizes.sum()
+    return (sizes * means.T) @ means, rows.T @ rows
 
 # %% ../../nbs/beyond/rca.ipynb #2ecbf7b1
 _SINGULAR = 1e-12  # an eigenvalue below this share of the largest is rounding
@@ -110,13 +124,14 @@ class RCA(MetricTransformer):
         check_parameter("n_components", count, int, 1, data.rows.shape[1], [None])
         rows, weights, chunks = frame.apply(data.rows), data.weights, data.targets
         weights = weights / weights.sum()
-        within = scatter(rows, weights, chunks)
-        if data.groups is not None:  # take away the pairs within one group
-            cells = np.unique(np.c_[chunks, data.groups], axis=0, return_inverse=True)[
-                1
-            ]
-            root_sizes = np.sqrt(np.bincount(chunks, weights)[chunks])
-            within -= scatter(rows, weights / root_sizes, cells.ravel(), by_size=True)
-        total = scatter(rows, weights, np.zeros_like(chunks))
-        axes = fisher_axes(total, within, self.shrinkage)[1]
+        kin: Any = 0
+        if data.groups is not None:  # the pairs within one group, to take away
+            _, cells = np.unique(row_kinds(chunks, data.groups), return_inverse=True)
+            shares = (
+                np.bincount(cells, weights)[cells]
+                / np.bincount(chunks, weights)[chunks]
+            )
+            kin = _scatters(rows.copy(), weights * shares, cells)[1]
+        between, within = _scatters(rows, weights, chunks)
+        axes = fisher_axes(between, within - kin, self.shrinkage)[1]
         self.metric_ = flat_metric(frame, axes, count)
