@@ -24,7 +24,7 @@ def classics(bench: Bench) -> Figures:
     """ITML, LFDA and RCA beside metric-learn.
 
     The first split of each set, standardised, without columns that others determine.
-    ITML gets the same 300 pairs, bounds and tolerance in both libraries. LFDA has its
+    ITML gets the same 300 pairs and bounds in both libraries. LFDA has its
     defaults, and RCA takes the classes as chunks, and then chunks of three rows. The
     percentages are 3-NN accuracies.
     """

@@ -37,8 +37,8 @@ def assert_matrix(learner, expected, tolerance=1e-6):
 @pytest.mark.parametrize("case", ITML_CASES)
 def test_itml_gives_the_matrix_of_metric_learn(case):
     itml = ck.ITML(bounds=BOUNDS, standardize=False, **ITML_CASES[case])
-    assert_matrix(itml.fit_pairs(X[PAIRS], SIGNS), PEER[f"ITML {case}"], 1e-2)
-    itml.set_params(tol=1e-9, max_iter=10_000)
+    assert_matrix(itml.fit_pairs(X[PAIRS], SIGNS), PEER[f"ITML {case}"], 2e-4)
+    itml.set_params(tol=0)
     assert_matrix(itml.fit_pairs(PAIRS, SIGNS, X), PEER[f"ITML {case}"])
 
 
@@ -94,7 +94,7 @@ def test_rows_of_one_group_are_no_pair(monkeypatch):
 
 
 def test_a_pair_of_weight_two_counts_twice():
-    itml = ck.ITML(bounds=BOUNDS, tol=1e-9, max_iter=10_000)
+    itml = ck.ITML(bounds=BOUNDS, tol=0)
     counts = np.arange(120) % 3
     twice = itml.fit_pairs(PAIRS.repeat(counts, 0), SIGNS.repeat(counts), X)
     expected = twice.get_mahalanobis_matrix()
@@ -102,7 +102,7 @@ def test_a_pair_of_weight_two_counts_twice():
 
 
 def test_an_infinite_gamma_obeys_every_pair_or_warns():
-    itml = ck.ITML(np.inf, bounds=BOUNDS, tol=1e-9)
+    itml = ck.ITML(np.inf, bounds=BOUNDS, tol=1e-14)
     squares = itml.fit_pairs(PAIRS[:5], SIGNS[:5], X).pair_distance(PAIRS[:5], X) ** 2
     assert np.where(SIGNS[:5] > 0, squares < 4.001, squares > 39.999).all()
     with pytest.warns(ConvergenceWarning):

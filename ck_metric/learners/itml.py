@@ -11,6 +11,7 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.optimize import OptimizeResult, minimize
 from scipy.spatial.distance import pdist
 
 from .._jit import Floats, vector_kernel
@@ -27,17 +28,51 @@ from ..models.frame import Frame
 from ..solvers.lbfgs import Solution
 from ..solvers.starts import whitening
 
-# %% ../../nbs/beyond/itml.ipynb #0a24247e
-def _loss(
-    M: Floats, steps: Floats, signs: Floats, bounds: Floats, prices: Floats
-) -> float:
-    """Evaluate the objective. Pairs at an infinite price are constraints, not terms."""
-    slips = np.vecdot(steps @ M, steps) / bounds
-    paid = (signs * (slips - 1) > 0) & (prices < np.inf)
-    price = prices[paid] @ (slips[paid] - np.log(slips[paid]) - 1)
-    return float(np.trace(M) - np.linalg.slogdet(M)[1] - len(M) + price)
+# %% ../../nbs/beyond/itml.ipynb #e22c266b
+def _loss_and_gradient(
+    L: Floats, steps: Floats, signs: Floats, bounds: Floats, prices: Floats
+) -> tuple[float, Floats]:
+    mapped = steps @ L.T
+    slips = np.vecdot(mapped, mapped) / bounds
+    slips[signs * (slips - 1) < 0] = 1
+    divergence = np.square(L).sum() - 2 * np.linalg.slogdet(L)[1] - len(L)
+    mapped *= (prices / bounds * (1 - 1 / slips))[:, None]
+    gradient = 2 * (L - np.linalg.inv(L).T + mapped.T @ steps)
+    return float(divergence + prices @ (slips - np.log(slips) - 1)), gradient
 
-# %% ../../nbs/beyond/itml.ipynb #2dda9872
+
+def _descend(
+    problem: tuple[Floats, ...], max_iter: int, tol: float, run: Run
+) -> Solution:
+    """Find L, for finite prices."""
+    steps, _, bounds, prices = problem
+    L = np.eye(steps.shape[1])
+    stiffness = prices / np.minimum(bounds, np.vecdot(steps, steps))
+    root = np.linalg.cholesky(L + (stiffness * steps.T) @ steps)
+    white, losses = np.linalg.inv(root), [_loss_and_gradient(L, *problem)[0]]
+    if max_iter == 0:
+        return Solution(L, losses, False)
+
+    def objective(K: Floats) -> tuple[float, Floats]:
+        loss, gradient = _loss_and_gradient(K.reshape(L.shape) @ white, *problem)
+        return loss, (gradient @ white.T).ravel()
+
+    def record(intermediate_result: OptimizeResult) -> None:
+        losses.append(intermediate_result.fun)
+        run.report(losses[-1])
+
+    options: Any = {"maxiter": max_iter, "ftol": tol, "gtol": 0.0}
+    found = minimize(
+        objective,
+        root.ravel(),
+        jac=True,
+        method="L-BFGS-B",
+        callback=record,
+        options=options,
+    )
+    return Solution(found.x.reshape(L.shape) @ white, losses, found.nit < max_iter)
+
+# %% ../../nbs/beyond/itml.ipynb #b9c0e927
 @vector_kernel
 def _sweep(
     M: Floats,
@@ -70,23 +105,22 @@ def _sweep(
                 M[a, b] += share * Mv[b]
 
 
-def _solve(
+def _project(
     problem: tuple[Floats, ...], max_iter: int, tol: float, run: Run
 ) -> Solution:
-    """Sweep until the multipliers settle."""
+    """Sweep until the multipliers settle. The losses are the divergence alone."""
     steps, signs, bounds, prices = problem
     M, scratch = np.eye(steps.shape[1]), np.empty(steps.shape[1])
     inverse_bounds, multipliers = 1 / bounds, np.zeros(len(steps))
-    losses = [_loss(M, *problem)]
-    for _ in range(max_iter):
+    losses, settled = [0.0], False
+    while len(losses) <= max_iter and not settled:
         before = multipliers.copy()
         _sweep(M, steps, signs, prices, inverse_bounds, multipliers, scratch)
-        losses.append(_loss(M, *problem))
+        losses.append(np.trace(M) - np.linalg.slogdet(M)[1] - len(M))
         run.report(losses[-1])
-        size = np.linalg.norm(before) + np.linalg.norm(multipliers)
-        if abs(multipliers - before).sum() <= tol * size:
-            return Solution(M, losses, True)
-    return Solution(M, losses, False)
+        # Near an optimum, a loss changes by the square of what its arguments do.
+        settled = abs(multipliers - before).sum() <= tol**0.5 * multipliers.sum()
+    return Solution(precision_root((M + M.T) / 2), losses, bool(settled))
 
 # %% ../../nbs/beyond/itml.ipynb #ce30f751
 _MOST_PAIRS = 20_000  # of each kind; 20c² would be millions for a few hundred classes
@@ -136,9 +170,9 @@ class ITML(MetricTransformer):
     n_constraints : int, optional
         How many pairs of each kind `fit` draws: 20 × classes², and at most 20,000.
     max_iter : int, default=1000
-        The most sweeps over the pairs.
-    tol : float, default=1e-3
-        Stop when a sweep changes the multipliers by less than this share.
+        The most iterations, each of which passes over all the pairs.
+    tol : float, default=1e-10
+        Stop when an iteration gains less than this share of the loss.
     standardize : bool, default=True
         Whether the `"identity"` is that of standardised columns.
     random_state : int, RandomState or None, default=0
@@ -154,7 +188,7 @@ class ITML(MetricTransformer):
     components_ : array of shape (n_features, n_features)
     bounds_ : array of shape (2,)
     loss_, loss_curve_, n_iter_
-        The objective at the end and after each sweep, and the number of sweeps.
+        The objective at the end and after each iteration, and their number.
     """
 
     gamma: float = field(default=1.0, kw_only=False)
@@ -162,7 +196,7 @@ class ITML(MetricTransformer):
     bounds: Any = None
     n_constraints: int | None = parameter(None, int, 1, choices=[None])
     max_iter: int = parameter(1000, int, 0)
-    tol: float = parameter(1e-3, float, 0)
+    tol: float = parameter(1e-10, float, 0)
     standardize: bool = parameter(True, bool)
     random_state: Any = 0
     verbose: int = 0
@@ -207,9 +241,9 @@ class ITML(MetricTransformer):
             bounds[used],
             self.gamma * pairs.weights[used],
         )
-        solution = _solve(problem, self.max_iter, self.tol, run)
-        M = solution.parameters
-        A = precision_root((M + M.T) / 2) @ root
+        solve = _project if self.gamma == np.inf else _descend
+        solution = solve(problem, self.max_iter, self.tol, run)
+        A = solution.parameters @ root
         self.metric_ = flat_metric(frame, A, None if frame.basis is None else len(A))
         return solution
 
