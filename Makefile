@@ -13,7 +13,8 @@ help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1	/p' Makefile
 
 demo: $(VENV)/.core ## Learn and compare three metrics on UCI letter
-	$(BIN)/ck-metric evaluate letter $(ARGS)
+	$(BIN)/ck-metric evaluate letter --split-duplicates \
+	  --method euclidean --method lmnn --method ck-lmnn $(ARGS)
 
 test: install ## Run the tests and every notebook
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadgroup $(ARGS)

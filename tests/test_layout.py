@@ -40,7 +40,7 @@ IMPORT_NAMES = {
     "pillow": ["PIL"],
     "scikit-learn": ["sklearn"],
 }
-NEED_AN_EXTRA = {"ck_metric.interop.dask", "ck_metric.interop.onnx", "ck_metric.torch"}
+NEED_AN_EXTRA = {"ck_metric.interop.dask", "ck_metric.torch"}
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): path
     for path in sorted((ROOT / "ck_metric").rglob("*.py"))
@@ -84,8 +84,8 @@ def declared(*keys):
 
 
 def layer_of(module):
-    name = module.removeprefix("ck_metric.")
-    return LAYER_OF[name if name in LAYER_OF else name.partition(".")[0]]
+    parts = module.split(".")
+    return LAYER_OF.get(".".join(parts[1:3]), LAYER_OF[parts[1]])
 
 
 def test_imports_point_to_earlier_layers():

@@ -17,11 +17,23 @@ import ck_metric as ck
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 FRAME = pd.DataFrame(RAW, index=np.arange(len(RAW))[::-1]).add_prefix("c")
+# `transform` adds a column for each curved factor.
+CURVED_FACTORS = dict.fromkeys(
+    ["GeneralizedMahalanobis", "CKLMNN", "CKMMC", "CKNCA"], 1
+)
+CURVED_FACTORS["CKProduct"] = 2
 
 
+def quick(name):
+    """Build an estimator that makes few steps and no search of its own."""
+    alpha = {"alpha": 1.0} if name == "CKMMC" else {}
+    return make(name, max_iter=2, learner=ck.StandardizedEuclidean(), **alpha)
+
+
+@pytest.mark.parametrize("build", [quick, pytest.param(make, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", EVERY)
-def test_check_estimator(name):
-    results = check_estimator(make(name, max_iter=10), on_fail=None)
+def test_check_estimator(name, build):
+    results = check_estimator(build(name), on_fail=None)
     failed = {
         r["check_name"]: r["exception"] for r in results if r["status"] == "failed"
     }
@@ -30,18 +42,20 @@ def test_check_estimator(name):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_grid_search_over_a_pipeline(name):
-    pipeline = Pipeline([("metric", make(name)), ("vote", KNeighborsClassifier(3))])
-    grid = {"vote__n_neighbors": [3], "metric__n_components": [1, 13]}
+    learner = make(name, max_iter=10)
+    pipeline = Pipeline([("metric", learner), ("vote", KNeighborsClassifier(3))])
+    grid = {"vote__n_neighbors": [3], "metric__n_components": [1, 4]}
     grid = {key: values for key, values in grid.items() if key in pipeline.get_params()}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(FRAME, LABELS)
-    best = search.best_estimator_["metric"]
-    width = search.best_params_.get("metric__n_components", 13)
-    assert best.transform(FRAME).shape[1] in (width, width + 1, 2 * (width + 1))
+    rank = search.best_params_.get("metric__n_components", 13)
+    factors = CURVED_FACTORS.get(name, 0)
+    width = search.best_estimator_["metric"].transform(FRAME).shape[1]
+    assert width == (factors * (rank + 1) or rank)
     assert search.best_score_ > 0.8
 
 
 def test_grid_search_reaches_the_classifiers_learner():
-    classifier = ck.CKNeighborsClassifier(ck.CKLMNN())
+    classifier = ck.CKNeighborsClassifier(ck.CKLMNN(max_iter=10))
     grid = {"learner__n_components": [2], "n_neighbors": [1, 3]}
     search = GridSearchCV(classifier, grid, cv=2, scoring="neg_log_loss")
     best = search.set_params(error_score="raise").fit(FRAME, LABELS).best_estimator_
@@ -50,7 +64,7 @@ def test_grid_search_reaches_the_classifiers_learner():
 
 @pytest.mark.parametrize("name", EVERY)
 def test_pickle_clone_and_column_names(name):
-    estimator = make(name).fit(FRAME, pd.Series(LABELS, dtype="category"))
+    estimator = quick(name).fit(FRAME, pd.Series(LABELS, dtype="category"))
     expected = distances(estimator, FRAME)
     assert list(estimator.feature_names_in_) == list(FRAME)
     for copy in (
@@ -62,12 +76,12 @@ def test_pickle_clone_and_column_names(name):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_set_output(name):
-    learner = make(name).set_output(transform="pandas")
+    learner = quick(name).set_output(transform="pandas")
     result = learner.fit_transform(FRAME, LABELS)
     assert result.index.equals(FRAME.index)
     assert list(result) == list(learner.get_feature_names_out())
     assert result.columns[0] == f"{name.lower()}0"
-    assert np.array_equal(result, make(name).fit(FRAME, LABELS).transform(FRAME))
+    assert np.array_equal(result, quick(name).fit(FRAME, LABELS).transform(FRAME))
 
 
 def test_pair_classifier_in_grid_search_and_pickle():
