@@ -238,14 +238,14 @@ def test_parquet_parts_give_the_fit_in_memory(parts):
     )
     assert_allclose(there.loss_curve_, here.loss_curve_, 1e-6)
     assert_allclose(here.transform(lazy[names]).compute(), here.transform(whole[names]))
-    narrow = ck.StandardizedEuclidean().fit(whole[["x0"]])
-    assert len(lazy[["x0"]].to_delayed()) < lazy.npartitions
-    assert_allclose(narrow.transform(lazy[["x0"]]), narrow.transform(whole[["x0"]]))
+    fused, narrow = lazy[["x0"]] + 0, ck.StandardizedEuclidean().fit(whole[["x0"]])
+    assert len(fused.to_delayed()) < fused.npartitions
+    assert_allclose(narrow.transform(fused), narrow.transform(whole[["x0"]]))
 
 
 def test_samples_and_sums_match_rows_with_their_values(parts):
     whole, lazy, names = parts
-    columns = {"row": lazy["row"], "y": whole["y"], "groups": None}
+    columns = {"row": lazy["row"] + 0, "y": whole["y"], "groups": None}
     sample, found, total = sample_parts(lazy[names], columns, 40, 0)
     assert total == 178 and len(set(found["row"])) == 40 and found["groups"] is None
     assert np.ptp(found["row"]) > 120 and sample["cask"].dtype == "category"

@@ -267,7 +267,7 @@ class MetricLearner(MetricTransformer):
         if data.tuples is not None:
             loss = self._tuple_loss(data.tuples, data.rows)
             return self._minimise(InMemory(frame, [Block.unlabelled(rows)]), loss, run)
-        size, count = self._block_size(length), getattr(self, "n_neighbors", 1)
+        size, count = self._block_size(length), getattr(loss, "n_neighbors", 1)
         blocks, copies = example_blocks(data, rows, size, count, run.rng)
         del rows  # the blocks hold their own
         budget = pair_budget(self.working_memory, length, len(blocks))

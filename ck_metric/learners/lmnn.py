@@ -9,25 +9,43 @@ __all__ = ['MarginLearner', 'CKLMNN', 'LMNN']
 from dataclasses import field, replace
 from typing import Any
 
+import numpy as np
+
 from .._jit import Floats
 from .._validation import check_parameter, estimator, parameter
 from .iterative import MetricLearner, Plan
 from .training import Run, TrainingSet, Tuples
+from ..losses.blocks import Block
 from ..losses.margin import MarginLoss, TripletLoss
 from ..losses.scene import Loss
 from ..models.curved import Factors
 from ..paper.descent import Lift, RootModel, descend, paper_start
 from ..solvers.lbfgs import Solution
+from ..solvers.starts import filled_dimensions
 
-# %% ../../nbs/internals/learners/lmnn.ipynb #3f9e0843
-def margin_loss(learner: Any) -> MarginLoss:
+# %% ../../nbs/internals/learners/lmnn.ipynb #ac650243
+_TARGETS, _MANY_TARGETS = 3, 10
+_MANY_COLUMNS, _MANY_DIMENSIONS = 128, 16
+_LARGE_CLASS = 5 * _MANY_TARGETS  # so that the targets are still a row's neighbourhood
+
+
+def _is_diffuse(block: Block) -> bool:
+    return bool(
+        block.rows.shape[1] >= _MANY_COLUMNS
+        and np.median(np.bincount(block.labels)[block.labels]) >= _LARGE_CLASS
+        and filled_dimensions(block.rows) >= _MANY_DIMENSIONS
+    )
+
+# %% ../../nbs/internals/learners/lmnn.ipynb #204a60bb
+def margin_loss(learner: Any, auto: bool = False) -> MarginLoss:
     """Return the large-margin loss that a learner's parameters describe."""
-    check_parameter("n_neighbors", learner.n_neighbors, int, 1)
+    check_parameter("n_neighbors", learner.n_neighbors, int, 1, choices=["auto"] * auto)
     check_parameter("distance", learner.distance, choices=("squared", "plain"))
     check_parameter("margin", learner.margin, float, positive=True)
     check_parameter("mu", learner.mu, float, positive=True)
     check_parameter("retarget", learner.retarget, bool)
-    sizes = learner.n_neighbors, learner.margin, learner.mu
+    count = _TARGETS if learner.n_neighbors == "auto" else learner.n_neighbors
+    sizes = count, learner.margin, learner.mu
     return MarginLoss(*sizes, learner.distance == "plain", learner.retarget)
 
 
@@ -36,7 +54,7 @@ def triplet_loss(learner: Any, tuples: Tuples, rows: Floats) -> Loss:
     loss = learner.make_loss()
     return TripletLoss(tuples.indices, tuples.weights, loss.margin, loss.plain)
 
-# %% ../../nbs/internals/learners/lmnn.ipynb #ac650243
+# %% ../../nbs/internals/learners/lmnn.ipynb #019603e6
 _PAPER_TOL = 1e-3  # plain gradient steps never reach the tolerances of L-BFGS
 
 
@@ -59,8 +77,9 @@ class CKLMNN(MetricLearner):
 
     Parameters
     ----------
-    n_neighbors : int, default=3
-        The number of targets for each row.
+    n_neighbors : int or "auto", default="auto"
+        The number of targets for each row. `"auto"` is 3; but on rows like embeddings,
+        which fill many dimensions, it is 10, and `mu` is multiplied by 0.09.
     distance : {"squared", "plain"}, default="squared"
         What the loss measures: squared chords, which are the squared distances between
         rows of `transform`; or the distances themselves, as in Equation 24.
@@ -81,7 +100,7 @@ class CKLMNN(MetricLearner):
         Each training row's final targets, or -1 where its class has too few rows.
     """
 
-    n_neighbors: int = field(default=3, kw_only=False)
+    n_neighbors: int | str = field(default="auto", kw_only=False)
     distance: str = "squared"
     margin: float = 1.0
     mu: float = 1.0
@@ -94,9 +113,10 @@ class CKLMNN(MetricLearner):
 
     def make_loss(self) -> MarginLoss:
         """Return the large-margin loss."""
+        loss = margin_loss(self, auto=True)
         if self.solver == "paper":
-            return replace(margin_loss(self), plain=True, retarget=False, slack=1.0)
-        return margin_loss(self)
+            return replace(loss, plain=True, retarget=False, slack=1.0)
+        return loss
 
     def _start(self, init: Any, data: TrainingSet, loss: Loss, run: Run) -> Factors:
         if self.solver != "paper":
@@ -106,6 +126,10 @@ class CKLMNN(MetricLearner):
 
     def _plan(self, start: Factors, data: TrainingSet, loss: Loss, run: Run) -> Plan:
         if self.solver != "paper":
+            is_open = self.n_neighbors == "auto"
+            if is_open and isinstance(loss, MarginLoss) and _is_diffuse(data.sample):
+                mu = loss.mu * (_TARGETS / _MANY_TARGETS) ** 2
+                loss = replace(loss, n_neighbors=_MANY_TARGETS, mu=mu)
             return super()._plan(start, data, loss, run)
         lift, tol = Lift(start), _PAPER_TOL if self.tol is None else self.tol
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from .._jit import Floats, Ints, kernel
 from ..kernels.embedding import add_forces
+from ..kernels.small import SMALL_ROWS
 from ..kernels.sweep import Sweep
 from .scene import ONE_ROUND, PAIRS_PER_PIECE, Loss, Scene, Terms
 from ..models.curved import Part
@@ -54,6 +55,34 @@ def _hinges(
             total += weight * to_target + excess
             slopes[anchor * width + place] = weight + active
     return total
+
+# %% ../../nbs/internals/losses/margin.ipynb #15051379
+def _few_hinges(
+    distances: Floats,
+    row: int,
+    targets: Ints,
+    starts: Ints,
+    rivals: Ints,
+    counts: Floats,
+    margin: float,
+    mu: float,
+    slopes: Floats,
+) -> float:
+    length, cut = len(targets), targets.size
+    rows, sizes = np.arange(row, row + length), np.diff(starts)
+    near, pulls = (
+        distances[:cut].reshape(length, -1).T,
+        (targets.T != rows) * counts[rows],
+    )
+    hinges = (margin + near).repeat(sizes, axis=1) - distances[cut:]
+    shares = (hinges > 0) * pulls.repeat(sizes, axis=1) * (mu * counts[rivals])
+    slopes[cut:], value = (
+        -shares.sum(axis=0),
+        np.vdot(pulls, near) + np.vdot(shares, hinges),
+    )
+    pulls[:, sizes > 0] += np.add.reduceat(shares, starts[:-1][sizes > 0], axis=1)
+    slopes[:cut] = pulls.T.ravel()
+    return float(value)
 
 # %% ../../nbs/internals/losses/margin.ipynb #b34d6820
 def on_plain_distances(
@@ -181,7 +210,8 @@ class MarginLoss(Loss):
     def _score(self, piece: tuple[Any, ...], distances: Floats) -> tuple[float, Floats]:
         slopes = np.zeros(len(distances))
         task = distances, *piece, float(self.margin), float(self.mu), slopes
-        return _hinges(*task), slopes
+        hinges = _few_hinges if len(piece[-1]) <= SMALL_ROWS else _hinges
+        return hinges(*task), slopes
 
 # %% ../../nbs/internals/losses/margin.ipynb #ac2e3a1f
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._jit import Floats
 from .._threads import Workers
-from ..kernels.embedding import add_forces
+from ..kernels.small import add_forces
 from .blocks import Block
 from ck_metric.losses.scene import (
     PAIRS_PER_PIECE,

@@ -14,8 +14,9 @@ import numpy as np
 
 from .._jit import Floats, Ints
 from .._threads import Workers
-from ..kernels.embedding import add_squared_chords, bend_chords
+from ..kernels.embedding import bend_chords
 from ..kernels.search import PointIndex
+from ..kernels.small import add_squared_chords, ordered_index
 from .blocks import Block
 from ..models.curved import Part
 
@@ -150,8 +151,8 @@ class Scene:
         return points, np.where(signature < 0, -1.0, 1.0)
 
     @cached_property
-    def _index(self) -> PointIndex:
-        return PointIndex(*self._points, self.block.labels, ordered=True)
+    def _index(self) -> Any:
+        return ordered_index(*self._points, self.block.labels)
 
     def measure(self, first: Ints, second: Ints) -> Floats:
         """Return the squared distances of these pairs."""
@@ -192,7 +193,7 @@ class Scene:
         found = np.take_along_axis(np.where(barred, itself, found), best, axis=1)
         for name in names[(sizes > _SMALL_GROUP) & (sizes < len(groups))]:
             others, inside = np.flatnonzero(groups != name), groups[rows] == name
-            index = PointIndex(points[others], signs, labels[others], ordered=True)
+            index = ordered_index(points[others], signs, labels[others])
             among_others = search(index, rows[inside], count)
             found[inside] = np.where(
                 among_others < 0, itself[inside], others[among_others]

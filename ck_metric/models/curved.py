@@ -13,7 +13,7 @@ import numpy as np
 
 from .._jit import Floats
 from .._threads import Workers, product
-from ..kernels.embedding import embed_rows, pull_back_rows
+from ..kernels.small import embed_rows, pull_back_rows
 
 # %% ../../nbs/internals/models/curved.ipynb #351a9df3
 class Part(NamedTuple):

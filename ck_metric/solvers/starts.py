@@ -17,7 +17,7 @@ from .._threads import product
 from .._validation import as_rows
 from ..geometry.metric import CayleyKleinMetric, Metric
 from ..geometry.product import ProductMetric
-from ..kernels.search import PointIndex
+from ..kernels.small import ordered_index
 from ..losses.blocks import Block
 from ..models.curved import Factors, symmetric_root
 from ..models.frame import Frame
@@ -89,7 +89,7 @@ def start_centers(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
 def neighbor_spacing(points: Floats) -> float:
     """Return the median squared distance from a row to its third neighbour."""
     probes = points[:: 1 + len(points) // 256]
-    squared = PointIndex(points, ordered=True).nearest(probes, min(4, len(points)))[0]
+    squared = ordered_index(points).nearest(probes, min(4, len(points)))[0]
     apart = squared[squared[:, -1] > 0, -1]
     return float(np.median(apart) if len(apart) else points.var(axis=0).sum())
 
@@ -174,6 +174,15 @@ class Start(NamedTuple):
         if components.shape[1] > components.shape[2]:
             components = symmetric_root(components)
         return Factors(components, centers, curvatures / weights**2)
+
+# %% ../../nbs/internals/solvers/starts.ipynb #9e3c982f
+def filled_dimensions(points: Floats, near: int = 3, far: int = 10) -> float:
+    """Estimate the intrinsic dimension from the distances to two neighbours."""
+    squared = ordered_index(points).nearest(points[:: 1 + len(points) // 256], far + 1)[
+        0
+    ]
+    growth = np.median(squared[:, far] / (squared[:, near] + 1e-300))
+    return float(2 * np.log(far / near) / np.log(max(growth, 1 + 1e-9)))
 
 # %% ../../nbs/internals/solvers/starts.ipynb #c066cd88
 def contained(factors: Factors, radii: Floats, limit: float, fixed: bool) -> Factors:
