@@ -172,7 +172,8 @@ def _column(values: Any, name: str, n_rows: int, what: str = "values") -> NDArra
         )
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, but {name} is complex.")
-    array = column_or_1d(array, warn=True)
+    if array.ndim != 1:
+        array = column_or_1d(array, warn=True)
     if len(array) != n_rows:
         raise ValueError(
             "Found inconsistent numbers of samples: "

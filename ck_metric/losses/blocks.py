@@ -41,6 +41,8 @@ def first_copies(rows: Any, labels: Ints | None = None) -> Ints:
     hashes = _hashes(rows)
     if labels is not None:
         hashes += labels.astype(np.uint64)
+    if np.diff(np.sort(hashes)).all():
+        return np.arange(len(hashes))
     _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
     copies: Ints = first[inverse]
     later = np.flatnonzero(copies != np.arange(len(copies)))

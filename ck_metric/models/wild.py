@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/internals/models/wild.ipynb #58961970
 import warnings
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,18 @@ from scipy import sparse
 from .._jit import Floats, Ints
 
 # %% ../../nbs/internals/models/wild.ipynb #81481002
-_OUTER, _RANGES = 0.02, 20
+_OUTER, _RANGES, _BREAK = 0.02, 20, 10
+# A rerun of the paper turns this off, since its protocol clips nothing.
+CLIPS_WILD = ContextVar("clips_wild", default=True)
 _FEWEST_ROWS = 20  # with fewer, a narrow bulk may be chance
 _SAMPLE_CELLS = 2**20  # the bulk of more is measured on a sample
+
+
+def _fence(tail: Floats, reach: Floats) -> Floats:
+    """Follow rising values from the bulk's edge, `tail[0]`, to the first break."""
+    fences = tail[0] + np.maximum(reach, _BREAK * (tail - tail[0]))
+    breaks = np.vstack([tail[1:] > fences[:-1], np.ones(len(reach), bool)])
+    return fences[breaks.argmax(axis=0), np.arange(len(reach))]
 
 
 class Fences(NamedTuple):
@@ -29,9 +39,9 @@ class Fences(NamedTuple):
     most: Floats
 
     @classmethod
-    def of(cls, rows: Floats) -> "Fences":
+    def of(cls, rows: Floats, cells: int = _SAMPLE_CELLS) -> "Fences":
         """Measure the bulk of some rows."""
-        sample = rows[:: 1 + len(rows) // max(1024, _SAMPLE_CELLS // rows.shape[1])]
+        sample = rows[:: 1 + len(rows) // max(1024, cells // rows.shape[1])]
         sample, outer = np.sort(sample, axis=0), int(np.ceil(_OUTER * len(sample)))
         if len(sample) < _FEWEST_ROWS:
             return cls(*np.outer([-np.inf, np.inf] * 2, np.ones(rows.shape[1])))
@@ -40,13 +50,16 @@ class Fences(NamedTuple):
             # A column that is nearly all one value has no bulk to judge by.
             is_spread = top - bottom > 1e-9 * abs(top)
             reach = np.where(is_spread, _RANGES * (top - bottom), np.inf)
-            low, high = bottom - reach, top + reach
+            low = -_fence(-sample[outer::-1], reach)
+            high = _fence(sample[-1 - outer :], reach)
         tame = (sample >= low) & (sample <= high)
         least = sample.min(axis=0, where=tame, initial=np.inf)
         return cls(low, high, least, sample.max(axis=0, where=tame, initial=-np.inf))
 
     def clip(self, rows: Floats) -> Floats:
         """Replace the wild values. Rows that have none are returned as they are."""
+        if self.low.max() <= rows.min() and rows.max() <= self.high.min():
+            return rows
         below, above = rows < self.low, rows > self.high
         if not (below.any() or above.any()):
             return rows
@@ -55,8 +68,12 @@ class Fences(NamedTuple):
 
 def tamed(rows: Any, origin: Ints) -> Any:
     """Clip wild values, with a warning. Of sparse rows, the length is clipped."""
+    if not CLIPS_WILD.get():
+        return rows
     is_sparse = sparse.issparse(rows)
     given = (abs(rows) @ np.ones((rows.shape[1], 1))) if is_sparse else rows
+    if Fences.of(given, 0).clip(given) is given:  # a small sample clears most data
+        return rows
     clipped = Fences.of(given).clip(given)
     if clipped is given:
         return rows
