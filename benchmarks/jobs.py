@@ -251,7 +251,7 @@ def wide(bench: Bench) -> Figures:
     split = data.mixture(bench, 10_000, 384, 32)
     peer = bench.fit("PyLMNN", split, n_components=32)
     for name in ("LMNN", "CKLMNN"):
-        ours = bench.fit(name, split, n_components=32)
+        ours = bench.fit(name, split, n_components=32, n_neighbors=3)
         yield speed(f"{name}, 10,000 × 384 to 32", ours, "PyLMNN", peer, 5)
     ours = bench.fit("CKLMNN", data.mixture(bench, 100, 10_000, 32), n_components=10)
     what = "CKLMNN, 100 × 10,000 to 10: memory added by the fit"
@@ -274,7 +274,7 @@ def startup(bench: Bench) -> Figures:
         bench.python(ours, False, NUMBA_CACHE_DIR=empty_cache)
 
     theirs = best_time(bench.python, peer, patience=4)
-    for what, patience, most in ("The first ever", 0, 10), ("Once compiled", 4, 2):
+    for what, patience, most in ("The first ever", 0, 2), ("Once compiled", 4, 2):
         seconds = best_time(start_ours, patience=patience)
         detail = f"{seconds:.3g} s against {theirs:.3g} s"
         yield figure(

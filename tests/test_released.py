@@ -22,7 +22,8 @@ def breaks(old, new):
         for name, kind, required in new
         if required and not was.get(name) and not kind.startswith("VAR")
     )
-    if list(now)[: len(was)] != list(was):
+    named = [[name for name, kind, _ in p if "VAR" not in kind] for p in (old, new)]
+    if named[1][: len(named[0])] != named[0]:
         yield "has a new parameter before a released one"
 
 

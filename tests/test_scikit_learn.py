@@ -31,7 +31,7 @@ def quick(name):
 
 
 @pytest.mark.parametrize("build", [quick, pytest.param(make, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("name", sorted({*EVERY, "CKKriging", "CKNeighborsRegressor"}))
 def test_check_estimator(name, build):
     results = check_estimator(build(name), on_fail=None)
     failed = {
