@@ -1,7 +1,5 @@
 """The classic flat learners, beside metric-learn's."""
 
-# ruff: noqa: D401
-
 import numpy as np
 
 from benchmarks import classic_fits, data
@@ -15,7 +13,7 @@ def _without_idle_columns(bench: Bench, split: str) -> str:
     """Drop the columns that others determine, on which metric-learn returns NaN."""
     with np.load(split) as parts:
         X, y, X_test, y_test = (parts[key] for key in ("X", "y", "X_test", "y_test"))
-    news = abs(np.linalg.qr(X, mode="r").diagonal())
+    news = abs(np.linalg.qr(X).R.diagonal())
     kept = news > 1e-4 * news.max()
     return bench.save(X[:, kept], y, X_test[:, kept], y_test)
 

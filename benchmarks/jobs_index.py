@@ -31,9 +31,9 @@ def index_costs(rows: int, algorithm: str) -> Record:
 def living(bench: Bench) -> Figures:
     """A living index.
 
-    `CKNeighbors` on 18,000 rows of letter, under an elliptic metric. `add` takes 1% more
-    rows; the rebuild that follows growth by an eighth is not counted. scikit-learn
-    answers its one query under the Euclidean distance.
+    `CKNeighbors` on 18,000 rows of letter, under an elliptic metric. `add` takes 1%
+    more rows; the rebuild that follows growth by an eighth is not counted.
+    scikit-learn answers its one query under the Euclidean distance.
     """
     for algorithm in ("exact", "ivf", "hnsw"):
         times = bench.run(index_costs, rows=bench.size(18_000), algorithm=algorithm)

@@ -2,6 +2,8 @@
 
 # ruff: noqa: D401
 
+from typing import Any
+
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
@@ -41,7 +43,7 @@ def _train(name: str, width: int, scale: float, seed: int, steps: int) -> Record
     loss = losses.SupConLoss(1 / scale, distance=distance)
     # A curvature is one over a length squared, so it needs far smaller steps.
     weights = [p for p in network.parameters() if p is not layer.curvature]
-    groups = [{"params": weights}, {"params": [layer.curvature], "lr": 1e-4}]
+    groups: Any = [{"params": weights}, {"params": [layer.curvature], "lr": 1e-4}]
     optimizer = torch.optim.Adam(groups, lr=0.01)
     for batch in np.random.default_rng(seed).choice(train, (steps, BATCH)):
         optimizer.zero_grad()

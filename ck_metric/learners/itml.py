@@ -130,7 +130,7 @@ _ROWS_FOR_BOUNDS = 300  # their 45,000 pairs place a percentile well enough
 def _drawn_pairs(data: Examples, count: int | None, rng: np.random.Generator) -> Tuples:
     """Draw up to `count` distinct pairs of each kind, none within a group."""
     order, sizes = np.argsort(data.targets, kind="stable"), np.bincount(data.targets)
-    count = count or min(20 * np.count_nonzero(sizes) ** 2, _MOST_PAIRS)
+    count = count or min(20 * int(np.count_nonzero(sizes)) ** 2, _MOST_PAIRS)
     first = rng.integers(len(order), size=count)  # places in `order`
     own = data.targets[order[first]]
     size, start = sizes[own], (sizes.cumsum() - sizes)[own]
@@ -234,7 +234,8 @@ class ITML(MetricTransformer):
         else:
             self.bounds_ = frozen_array(self.bounds, "bounds", 2).copy()
             check_parameter("Each of bounds", self.bounds_.min(), float, positive=True)
-        signs, bounds = np.where(similar, 1.0, -1.0), np.where(similar, *self.bounds_)
+        signs = np.where(similar, 1.0, -1.0)
+        bounds = np.where(similar, self.bounds_[0], self.bounds_[1])
         problem = (
             steps[used],
             signs[used],

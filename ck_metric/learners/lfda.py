@@ -10,12 +10,12 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
-from .rca import fisher_axes, flat_metric
 
 from .._jit import Floats, Ints
 from .._threads import SERIAL, Workers
 from .._validation import check_parameter, estimator, parameter
 from .base import MetricTransformer
+from .rca import fisher_axes, flat_metric
 from .training import Examples, Run
 
 # %% ../../nbs/beyond/lfda.ipynb #35297e43
@@ -50,7 +50,8 @@ def _local_scatter(
         band *= -inverse_widths[at, None]
         band *= inverse_widths
         sums = np.exp(band.clip(_FAINTEST, 0, out=band), out=band) @ weighted
-        return weighted[at, :-1].T @ (sums[:, -1:] * rows[at] - sums[:, :-1])
+        pulls: Floats = sums[:, -1:] * rows[at] - sums[:, :-1]
+        return np.asarray(weighted[at, :-1].T @ pulls)
 
     step = max(_BAND_NUMBERS // len(rows), rows.shape[1])
     widths = np.concatenate(workers.spans(squared_widths, len(rows), step))

@@ -200,10 +200,6 @@ class CKNeighbors(BaseEstimator):
             self._approximate = ApproximateIndex.from_state(exact, state)
         return LivingIndex(exact, self._approximate, self._added)
 
-    @property
-    def _index(self) -> MetricIndex:
-        return self._living.exact
-
     def _queries(self, X: Any) -> tuple[Any, type]:
         self._check_fitted()
         if X is None:

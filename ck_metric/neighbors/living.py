@@ -28,7 +28,7 @@ _LEAST_ROWS, _LEAST_PER_NEIGHBOR = 2000, 20
 
 
 def _joined(first: Any, second: Any) -> Any:
-    if sparse.issparse(first):
+    if not isinstance(first, np.ndarray):
         return sparse.vstack([first, second], format="csr")
     return np.vstack([first, second])
 
@@ -116,7 +116,7 @@ class LivingIndex:
         if self.added is None:
             return pairs
         i, j, lengths = self._waiting.within(queries, radii, workers)
-        both = zip(pairs, (i, j + self._built, lengths), strict=True)
-        i, j, lengths = map(np.concatenate, both)
+        i, j = np.append(pairs[0], i), np.append(pairs[1], j + self._built)
+        lengths = np.append(pairs[2], lengths)
         order = np.argsort(i, kind="stable")
         return i[order], j[order], lengths[order]

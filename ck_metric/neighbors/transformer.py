@@ -9,7 +9,6 @@ __all__ = ['CKNeighborsTransformer']
 from copy import deepcopy
 from typing import Any, ClassVar, Self
 
-from ..learners.inputs import read_rows
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -22,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._validation import check_parameter, float_type
 from ..learners.base import MetricTransformer, warn_if_outside
+from ..learners.inputs import read_rows
 from .index import CKNeighbors
 
 # %% ../../nbs/guide/graphs.ipynb #12d5a29b
@@ -114,7 +114,7 @@ class CKNeighborsTransformer(
         self.index_ = CKNeighbors(**settings).fit(_rows_for(learner, X))
         self.learner_, reader = learner, self.index_ if learner is None else learner
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(reader, name):
                 setattr(self, name, getattr(reader, name))
         return self
