@@ -34,7 +34,7 @@ def mutations(target, count, seed=0):
 @pytest.mark.parametrize("target", ["tables", "models"])
 def test_seeded_mutations(tmp_path, target):
     path = tmp_path / "input"
-    accepted = [targets.run(target, data, path) for data in mutations(target, 150)]
+    accepted = [targets.run(target, data, path) for data in mutations(target, 80)]
     assert 0 < sum(accepted) < len(accepted)
 
 

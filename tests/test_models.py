@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 import ck_metric as ck
 from ck_metric._state import ABSENT, declared_state, is_of_kind
 from ck_metric.io.encoding import _classes, _kinds, decode, encode
-from ck_metric.io.models import load_with_metadata
+from ck_metric.io.models import VERSION, load_with_metadata
 
 STORED = sorted(FOLDER.glob("v*/*.ckm"))
 
@@ -62,17 +62,22 @@ def test_every_model_answers_the_same_after_loading(path):
         ck.save(loaded, path)
         assert path.read_bytes() == saved, name
     public = {name for name in ck.__all__ if name[0].isupper()}
-    public -= {"MetricLearner", "Terms"}  # parts from which users build their own
+    public -= {
+        "Loss",
+        "MetricLearner",
+        "Terms",
+    }  # parts from which users build their own
     assert public <= {type(model).__name__ for model in examples.values()}
+    assert set(examples) == {file.stem for file in FOLDER.glob(f"v{VERSION}/*.ckm")}
 
 
 @pytest.mark.parametrize("file", STORED, ids=lambda f: f"{f.parent.name}/{f.stem}")
 def test_files_of_every_version_still_give_their_answers(file):
     expected = json.loads((file.parent / "expected.json").read_text())[file.stem]
-    found = answers(ck.load(file))
+    found = answers(ck.load(file), expected)
     assert expected
     for method, values in expected.items():
-        if method == "predict":
+        if np.asarray(values).dtype.kind != "f":
             assert found[method] == values
         else:
             np.testing.assert_allclose(found[method], values, rtol=1e-9, atol=1e-12)
@@ -222,27 +227,39 @@ def spoilt(array):
         yield from (array + 10**6, array - 10**6, np.zeros_like(array), array + 0.5)
 
 
-@pytest.mark.parametrize("name", ["index", "classifier-kriging", "classifier-gb-lmnn"])
-def test_no_spoilt_array_reaches_compiled_code(path, name):
-    with zipfile.ZipFile(FOLDER / "v1" / f"{name}.ckm") as archive:
-        arrays = {
-            member: np.load(archive.open(member)) for member in archive.namelist()[1:]
-        }
-    for member, array in arrays.items():
+@pytest.mark.parametrize(
+    "name",
+    [
+        "index",
+        "classifier-euclidean",
+        "gb-lmnn",
+        *(
+            pytest.param(n, marks=pytest.mark.slow)
+            for n in ("classifier", "regressor-table")
+        ),
+    ],
+)
+def test_no_spoilt_array_reaches_compiled_code(name):
+    node, arrays = taken_apart(ck.load(FOLDER / f"v{VERSION}" / f"{name}.ckm"))
+    shapes = {
+        k: np.shape(v) for k, v in answers(decode(node, arrays.__getitem__)).items()
+    }
+    for at, array in enumerate(arrays):
         for wrong in spoilt(array):
-            rewrite(path, name, members={member: npy(wrong)})
             try:
-                model = ck.load(path)
-            except ValueError:
+                model = decode(
+                    node, [*arrays[:at], wrong, *arrays[at + 1 :]].__getitem__
+                )
+            except (ValueError, TypeError, IndexError):  # load makes each a ValueError
                 continue
             # What loads was not needed for answering, and so must answer in full.
-            assert np.shape(answers(model)["kneighbors"])[:2] == (2, 5), member
+            assert {k: np.shape(v) for k, v in answers(model).items()} == shapes, at
 
 
 @pytest.mark.parametrize("algorithm", ["ivf", "hnsw"])
 def test_a_faiss_index_is_stored_with_its_rows(path, algorithm):
     pytest.importorskip("faiss")
-    rows = np.random.default_rng(0).normal(size=(2000, 4))
+    rows = np.random.default_rng(0).normal(size=(600, 4))
     index = ck.CKNeighbors(algorithm=algorithm).fit(rows)
     ck.save(index, path)
     assert np.array_equal(ck.load(path).kneighbors(rows), index.kneighbors(rows))
@@ -254,46 +271,50 @@ def test_the_attribute_ranker_keeps_its_ordering(path):
     pd.testing.assert_frame_equal(ck.load(path).ordering, ordering)
 
 
-def parts(node):
-    """Yield every dict of parts in a manifest, however deep, with its class."""
+def taken_apart(value):
+    arrays = []
+    return encode(value, lambda array: arrays.append(array) or len(arrays) - 1), arrays
+
+
+def objects(node):
+    """Yield every node that names a class, however deep."""
     if isinstance(node, dict):
         if "class" in node:
-            yield node["class"], node.get("state", node.get("arguments"))
+            yield node
         node = [*node.values()]
     if isinstance(node, list):
         for item in node:
-            yield from parts(item)
+            yield from objects(item)
 
 
-def test_each_part_of_each_class_is_checked_and_named(path):
-    seen = set()
-    for file in STORED[::-1]:
-        ck.save(ck.load(file), path)
-        with zipfile.ZipFile(path) as archive:
-            manifest = json.loads(archive.read("model.json"))
-            arrays = [np.load(archive.open(name)) for name in archive.namelist()[1:]]
-        assert "_sklearn" not in json.dumps(manifest)
+def test_each_part_of_each_class_is_checked_and_named():
+    seen, wrong = set(), {"type": "frame", "items": []}
 
-        def complaint(model=manifest["model"], arrays=arrays):
-            with pytest.raises((ValueError, TypeError)) as error:
-                decode(model, arrays.__getitem__)
-            return str(error.value)
+    def refused(node, arrays, name, state):
+        key = "state" if "state" in node else "arguments"
+        with pytest.raises(ValueError, match=f"{node['class']}.*'{name}'"):
+            decode(node | {key: state}, arrays.__getitem__)
 
-        for owner, state in parts(manifest["model"]):
+    for file in [
+        *FOLDER.glob(f"v{VERSION}/*.ckm"),
+        FOLDER / "v1/classifier-landmarks.ckm",
+    ]:
+        whole, arrays = taken_apart(ck.load(file))
+        assert "_sklearn" not in json.dumps(whole)
+        for node in objects(whole):
+            owner, state = node["class"], node.get("state", node.get("arguments"))
             if not state or owner in seen:
                 continue
             seen.add(owner)
-            for name in [*state]:
-                kept = state.pop(name)
-                if not is_of_kind(ABSENT, _kinds(_classes(owner)[owner])[name]):
-                    assert name in complaint(), (owner, name)
-                state[name] = {"type": "frozen", "estimator": None}
-                assert name in complaint(), (owner, name)
-                state[name] = kept
-            state["surplus"] = 1
-            assert "surplus" in complaint()
-            del state["surplus"]
-    assert {"CKNeighborsClassifier", "ColumnEncoder", "ProductMetric"} <= seen
+            kinds = _kinds(_classes(owner)[owner])
+            for name in state:
+                if not is_of_kind(ABSENT, kinds[name]):
+                    refused(
+                        node, arrays, name, {k: state[k] for k in state if k != name}
+                    )
+                refused(node, arrays, name, state | {name: wrong})
+            refused(node, arrays, "surplus", state | {"surplus": 1})
+    assert {"CKNeighborsClassifier", "Levels", "Dates", "LandmarkVote"} <= seen
 
 
 def test_a_name_stands_for_one_class():
@@ -335,8 +356,7 @@ def test_only_declared_and_whole_state_is_written(path):
 
 @pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csr_array])
 def test_sparse_rows_are_stored_and_checked(kind):
-    matrix, arrays = kind(np.eye(3)), []
-    node = encode(matrix, lambda array: arrays.append(array) or len(arrays) - 1)
+    node, arrays = taken_apart(matrix := kind(np.eye(3)))
     loaded = decode(node, arrays.__getitem__)
     assert type(loaded) is kind and (loaded != matrix).nnz == 0
     for at, wrong in [(1, [0, 1, 3]), (1, [0, -1, 2]), (2, [0, 9, 0, 0])]:

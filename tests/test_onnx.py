@@ -1,11 +1,17 @@
 """onnxruntime gives the answers that Python gives."""
 
 import sys
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 import pytest
-from fixtures.write_models import FOLDER, QUERIES, X, y
+from ck_metric.models.covariance import SHAPES, Covariance
+from ck_metric.neighbors.committee import Committee, Member
+from ck_metric.neighbors.kriging import FullVote, LandmarkVote, LinearVote
+from ck_metric.neighbors.ledger import Ledger
+from ck_metric.neighbors.polls import NearVote
+from fixtures.write_models import FOLDER, QUERIES, X, queries, y
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -15,10 +21,12 @@ from sklearn.preprocessing import StandardScaler
 from test_columns import mixed, shops
 
 import ck_metric as ck
+from ck_metric._threads import SERIAL
 from ck_metric.columns.encoder import encode_columns, learn_columns
-from ck_metric.interop.onnx import to_onnx
+from ck_metric.interop.onnx import to_onnx, votes
 from ck_metric.interop.onnx.graph import Graph
 from ck_metric.interop.onnx.rows import encoded_inputs
+from ck_metric.neighbors.votes import WEIGHTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FAR = pd.concat([QUERIES, QUERIES * 30, QUERIES * -4], ignore_index=True)
@@ -81,7 +89,9 @@ EXPORTABLE = [
 
 @pytest.mark.parametrize("file", EXPORTABLE, ids=lambda f: f"{f.parent.name}/{f.stem}")
 def test_every_stored_model_agrees(file):
-    agree(ck.load(file), FAR)
+    model = ck.load(file)
+    table = queries(model)
+    agree(model, FAR if table is QUERIES else table)
 
 
 def test_a_tilted_metric_and_a_chain_of_learners():
@@ -111,6 +121,73 @@ def test_the_encoding_of_every_type_of_column():
         (found,) = run(graph.model("test"), table)
         np.testing.assert_allclose(
             found, encode_columns(model, encoder, table), 0, 1e-9
+        )
+
+
+@pytest.mark.parametrize("task", ["classes", "numbers"])
+def test_the_default_predictors_on_a_raw_table(task):
+    frame = mixed(120).drop(columns=["day", "clock"])
+    amounts = np.exp(frame["size"].fillna(0) + (frame.colour == "red"))
+    if task == "classes":
+        model = ck.CKNeighborsClassifier(class_weight="balanced")
+        model.fit(frame[:90], np.digitize(amounts, [1, 3])[:90])
+    else:
+        model = ck.CKNeighborsRegressor().fit(frame[:90], amounts[:90])
+    far = frame[:9].assign(count=np.arange(9) * 4, colour="new", flag=np.nan)
+    for table in (frame, far, frame[:1]):
+        agree(model, table)
+
+
+@pytest.mark.parametrize("labels", [[False, True], [-1.0, 1.0], ["é", "007"]], ids=str)
+def test_labels_keep_their_type(labels):
+    model = ck.CKNeighborsClassifier(
+        "euclidean", 3, "uniform", class_weight={labels[0]: 1.5}
+    )
+    agree(model.fit(X.to_numpy(), labels * 15), FAR.to_numpy())
+
+
+def members(rng):
+    """Yield each kind of vote under each kind of distance."""
+    A, center, ones = rng.normal(size=(3, 3)), np.zeros(3), np.ones(3)
+    flat, elliptic, hyperbolic = (
+        ck.CayleyKleinMetric(A, center, curvature).extended()
+        for curvature in (0, 0.3, -0.002)
+    )
+    lines = ck.LineMetric(ones, center, *rng.random((3, 2, 3)), columns=[2, 0, 1])
+    metrics = [
+        *(None, flat, hyperbolic, lines, ck.WarpedMetric(elliptic, center, ones)),
+        ck.CayleyKleinMetric(A, center, 2.0, fold=True),
+        ck.ProductMetric([elliptic, hyperbolic], [1.0, 0.5]),
+    ]
+    for metric, shape, rule in zip(metrics, cycle(SHAPES), cycle(WEIGHTS[:3])):
+        width = 3 if metric is None else len(metric.signature)
+        covariance = Covariance(shape, *rng.random((2, width)), 0.01)
+        for vote in (
+            NearVote(rule, 5, 2.0),
+            NearVote("kriging", 9, covariance=covariance),
+            FullVote(covariance),
+            LandmarkVote(covariance, rng.normal(size=(10, width))),
+        ):
+            yield Member(metric, rng.normal(size=width), vote, share=0.7)
+    yield Member(None, None, LinearVote(0.5, 0.1))
+    yield Member(None, None, NearVote("uniform", 3), log=(1.0, 1.5, 0.2))
+
+
+def test_each_vote_under_each_distance(monkeypatch):
+    monkeypatch.setattr(votes, "_CELLS_AT_ONCE", 5000)  # so that the loop turns
+    rng = np.random.default_rng(0)
+    for member in members(rng):
+        rows, queries = rng.normal(size=(2, 90, 3))
+        if member.vote.rule != "kriging":  # whole numbers give copies and ties
+            rows, queries = rows.round(), queries.round()
+        ledger = Ledger.of(rows, rng.random(90), 0, 1 + rng.random(90), None)
+        committee = Committee(ledger, [member], ledger.mean, np.ones(1))
+        committee, graph = committee.revised(ledger, SERIAL), Graph()
+        scores = votes.committee_scores(committee, graph.input("X", float, 3, ""))
+        graph.output("scores", scores, float, 1)
+        (found,) = run(graph.model("test"), queries)
+        np.testing.assert_allclose(
+            found, committee.scores(queries, SERIAL), 0, 1e-7, err_msg=repr(member)
         )
 
 

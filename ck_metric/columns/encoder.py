@@ -78,7 +78,9 @@ def _medians(numbers: Any, gapped: Ints) -> Floats:
         )
         return medians
     step = 1 + n_rows // max(1024, _MEDIAN_CELLS // max(width, 1))
-    medians = np.median(numbers[::step], axis=0)
+    ordered = np.sort(numbers[::step].T.copy())  # faster than np.median's selection
+    count = ordered.shape[1]
+    medians = ordered[:, (count - 1) // 2] / 2 + ordered[:, count // 2] / 2
     for place in gapped:
         known = numbers[~np.isnan(numbers[:, place]), place]
         medians[place] = np.median(known) if len(known) else 0.0

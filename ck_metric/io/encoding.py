@@ -68,13 +68,6 @@ def _state_of(value: Any) -> dict[str, Any]:
     """Return the declared parts, checked so that the file will load."""
     own = value._asdict() if hasattr(value, "_asdict") else value.__getstate__() or {}
     kinds = _kinds(type(value))
-    if not declared_state(type(value)):  # TEMPORARY
-        skip = {
-            *value.get_params(deep=False),
-            "_sklearn_output_config",
-            "_metadata_request",
-        }
-        return {k: v for k, v in own.items() if k not in skip}
     if isinstance(value, BaseEstimator) and not own.keys() & kinds:
         return {}
     parts = {name: own.get(name, getattr(value, name, ABSENT)) for name in kinds}
@@ -199,8 +192,7 @@ def _metric(cls: Any, arguments: dict[str, Any], version: int) -> Any:
 
 
 def _restore(cls: Any, state: dict[str, Any], target: Any = None) -> Any:
-    if declared_state(cls):  # TEMPORARY
-        check_state(cls.__name__, state, _kinds(cls))
+    check_state(cls.__name__, state, _kinds(cls))
     if issubclass(cls, tuple):
         target = cls(**state)
     else:

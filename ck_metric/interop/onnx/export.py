@@ -18,7 +18,10 @@ from ...columns.encoder import ColumnEncoder
 from ...geometry.base import Metric
 from .graph import Graph, Tensor
 from .rows import embed, encode_numbers, encoded_inputs
+from .votes import committee_scores, probabilities
 from ...learners.base import MetricTransformer
+from ...neighbors.classifier import CKNeighborsClassifier
+from ...neighbors.predictor import Predictor
 from ...vision.ranker import RelativeAttributes
 
 if TYPE_CHECKING:
@@ -50,11 +53,15 @@ def _steps(model: Any, last: tuple[type, ...] = _TRANSFORMERS) -> list[Any]:
             raise TypeError(f"{refusal}: it has its own {method}.")
     if not isinstance(model, Metric):
         check_is_fitted(model)
+    if isinstance(model, Predictor) and model.encoder_ is None:
+        return [*_steps(model.learner_), model]  # it votes on its learner's output
     return [model]
 
 
 def _encoder_of(step: Any) -> ColumnEncoder:
     count = step.n_features if isinstance(step, Metric) else step.n_features_in_
+    if isinstance(step, Predictor):
+        count = step._committee.ledger.rows.shape[1]
     return getattr(step, "encoder_", None) or ColumnEncoder.identity(count)
 
 
@@ -64,6 +71,22 @@ def _transform(step: Any, rows: Tensor) -> tuple[Tensor, int]:
         return rows @ step.components_.T, len(step.components_)
     metric = step if isinstance(step, Metric) else step.metric_
     return embed(metric, rows), len(metric.signature)
+
+
+def _add_outputs(graph: Graph, step: Any, rows: Tensor) -> None:
+    if isinstance(step, CKNeighborsClassifier):
+        chances, labels = probabilities(step, rows), np.array(step.classes_.tolist())
+        if labels.dtype.kind not in "bif":
+            labels = labels.astype(str).astype(object)
+        best = chances.op("ArgMax", axis=1, keepdims=0)
+        graph.output("label", best.pick(labels), labels.dtype)
+        graph.output("probabilities", chances, np.float64, len(labels))
+    elif isinstance(step, Predictor):
+        numbers = committee_scores(step._committee, rows).op("Squeeze", [1])
+        graph.output("prediction", numbers, np.float64)
+    else:
+        points, width = _transform(step, rows)
+        graph.output("embedding", points, np.float64, width)
 
 # %% ../../../nbs/internals/interop/onnx/export.ipynb #3ffb9158
 def to_onnx(model: Any) -> "onnx.ModelProto":
@@ -86,11 +109,12 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
         Its outputs are `embedding` for a metric or learner, `label` and then
         `probabilities` for a classifier, and `prediction` for a regressor.
     """
-    graph, steps = Graph(), _steps(model)
-    names = getattr(steps[0], "feature_names_in_", None)
+    graph, steps = Graph(), _steps(model, (*_TRANSFORMERS, Predictor))
+    names = getattr(
+        model, "feature_names_in_", getattr(steps[0], "feature_names_in_", None)
+    )
     rows = encoded_inputs(graph, _encoder_of(steps[0]), names)
     for step, following in pairwise(steps):
         rows = encode_numbers(_encoder_of(following), _transform(step, rows)[0])
-    points, width = _transform(steps[-1], rows)
-    graph.output("embedding", points, np.float64, width)
+    _add_outputs(graph, steps[-1], rows)
     return graph.model(type(steps[-1]).__name__)

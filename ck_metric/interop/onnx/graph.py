@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../../nbs/internals/interop/onnx/graph.ipynb #7919c6a8
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,15 @@ OPSETS = {"": 18, "ai.onnx.ml": 2}  # of 2022, so that older runtimes can run th
 _IR_VERSION = 8  # the one of that opset
 _MAX_BYTES = 2**31 - 2**24  # what protobuf can write, less room for the nodes
 _END = np.iinfo(np.int64).max
+
+
+def check_size(n_bytes: int) -> None:
+    """Refuse constants that no ONNX file can hold."""
+    if n_bytes > _MAX_BYTES:
+        raise ValueError(
+            f"This model needs {n_bytes / 2**30:.1f} GiB as dense arrays, and an ONNX "
+            "file holds at most 2."
+        )
 
 
 def _operator(
@@ -70,6 +80,17 @@ class Tensor:
         """Add up along one axis."""
         return self.op("ReduceSum", [axis], keepdims=int(keepdims))
 
+    def smallest(self, count: int) -> tuple["Tensor", "Tensor"]:
+        """Return the least values along the last axis, in order, and their places."""
+        values, places = self.graph.nodes(2, "TopK", self, [count], largest=0)
+        return Tensor(self.graph, values, self.dtype), Tensor(
+            self.graph, places, np.int64
+        )
+
+    def transposed(self) -> "Tensor":
+        """Transpose each matrix of a stack."""
+        return self.op("Transpose", perm=[0, 2, 1])
+
     def cast(self, dtype: Any) -> "Tensor":
         """Convert to another type."""
         return self.op("Cast", to=self.graph.type_code(dtype), dtype=dtype)
@@ -90,6 +111,7 @@ class Graph:
                 'Exporting needs the onnx extra: pip install "ck-metric[onnx]".'
             ) from error
         self._onnx, self._helper = onnx, onnx.helper
+        self._serial = itertools.count()
         self._nodes: list[Any] = []
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
@@ -127,7 +149,7 @@ class Graph:
         self, count: int, name: str, *inputs: Any, **attributes: Any
     ) -> list[str]:
         """Add a node, and name its `count` outputs. Plain inputs become constants."""
-        results = [f"ck/{name}{len(self._nodes)}_{at}" for at in range(count)]
+        results = [f"ck/{name}{next(self._serial)}" for _ in range(count)]
         given = [self._name_of(value) for value in inputs]
         self._nodes.append(self._helper.make_node(name, given, results, **attributes))
         return results
@@ -138,13 +160,38 @@ class Graph:
         """Add a node that has one output."""
         return Tensor(self, self.nodes(1, name, *inputs, **attributes)[0], dtype)
 
+    def in_chunks(
+        self, function: Callable[[Tensor], Tensor], rows: Tensor, size: int, width: int
+    ) -> Tensor:
+        """Apply `function`, which gives `width` columns, to `size` rows at a time."""
+        outer, self._nodes = self._nodes, []
+        turn, going, done = (
+            Tensor(self, f"ck/Loop{next(self._serial)}") for _ in "123"
+        )
+        start = turn.op("Unsqueeze", [0], dtype=np.int64) * size
+        more = stack([done, function(rows.op("Slice", start, start + size, [0]))], 0)
+        again = going.op("Identity")
+
+        def declare(*values: tuple[Tensor, Any, list[Any]]) -> list[Any]:
+            make = self._helper.make_tensor_value_info
+            return [make(t.name, self.type_code(dtype), s) for t, dtype, s in values]
+
+        body = self._helper.make_graph(
+            self._nodes,
+            turn.name,
+            declare(
+                (turn, np.int64, []), (going, bool, []), (done, float, [None, width])
+            ),
+            declare((again, bool, []), (more, float, [None, width])),
+        )
+        self._nodes = outer
+        count = rows.op("Shape", end=1).op("Squeeze", dtype=np.int64)
+        turns = (count + (size - 1)) / size
+        return turns.op("Loop", True, np.empty((0, width)), body=body)
+
     def model(self, title: str) -> "ModelProto":
         """Return the `onnx.ModelProto`."""
-        size = sum(array.nbytes for _, array in self._constants.values())
-        if size > _MAX_BYTES:
-            raise ValueError(
-                f"This {title} holds {size / 2**30:.1f} GiB; ONNX allows 2."
-            )
+        check_size(sum(array.nbytes for _, array in self._constants.values()))
         convert = self._onnx.numpy_helper.from_array
         constants = [convert(array, name) for name, array in self._constants.values()]
         domains = sorted({node.domain for node in self._nodes})

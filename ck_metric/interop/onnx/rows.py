@@ -10,6 +10,7 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
+from ...geometry.lines import LineMetric
 
 from ...columns.cells import GAP_WORDS
 from ...columns.dates import Dates
@@ -18,7 +19,15 @@ from ...columns.levels import UNSEEN, Levels
 from ...geometry.metric import RIM, CayleyKleinMetric
 from ...geometry.product import ProductMetric
 from ...geometry.warped import WarpedMetric
-from .graph import Graph, Tensor, arcsinh, cos, stack, where
+from ck_metric.interop.onnx.graph import (
+    Graph,
+    Tensor,
+    arcsinh,
+    arctan,
+    cos,
+    stack,
+    where,
+)
 from ...learners.boosted import BoostedMetric
 
 # %% ../../../nbs/internals/interop/onnx/rows.ipynb #092fa5ca
@@ -140,6 +149,17 @@ def _product(metric: ProductMetric, rows: Tensor) -> Tensor:
 @embed.register
 def _warped(metric: WarpedMetric, rows: Tensor) -> Tensor:
     return embed(metric.base, arcsinh((rows - metric.center) / metric.scale))
+
+
+@embed.register
+def _lines(metric: LineMetric, rows: Tensor) -> Tensor:
+    points = (rows - metric.origins) * metric.slopes
+    for gains, centers, radii in zip(
+        metric.gains, metric.centers, metric.radii, strict=True
+    ):
+        if gains.any():
+            points = points + arctan((rows - centers) / radii) * gains
+    return points.op("Gather", metric.columns, axis=1)
 
 # %% ../../../nbs/internals/interop/onnx/rows.ipynb #fc097736
 _TREES_AT_ONCE = 32  # bounds the memory of their gathered leaves
