@@ -58,12 +58,13 @@ def table(text):
     return pd.read_csv(io.StringIO(text), dtype=texts, na_filter=False)
 
 
-def test_evaluate_compares_three_methods_by_default(run):
-    record = json.loads(run("evaluate iris --folds 3 --json")[0])
+def test_evaluate_compares_four_methods_by_default(run):
+    record = json.loads(run("evaluate iris --folds 2 --json")[0])
     assert (record["rows"], record["features"], record["classes"]) == (150, 4, 3)
-    assert [r["method"] for r in record["results"]] == ["euclidean", "lmnn", "ck-lmnn"]
+    methods = [result["method"] for result in record["results"]]
+    assert methods == ["euclidean", "lmnn", "ck-lmnn", "auto"]
     assert all(r["accuracy"] > 0.9 for r in record["results"])
-    out, _ = run("evaluate iris --folds 3 --method lmnn --plot p.png")
+    out, _ = run("evaluate iris --folds 2 --method lmnn --plot p.png")
     assert f"{record['results'][1]['accuracy']:.2%}" in out
     with open("p.png", "rb") as picture:
         assert picture.read(4) == b"\x89PNG"
@@ -80,10 +81,15 @@ def test_evaluate_gives_a_messy_file_the_clean_result(run):
         len({str(json.loads(out)["results"][0]["scores"]) for out in (clean, messy)})
         == 1
     )
-    assert "Left out 'tag'" in notes and "unnamed index" in notes and "'kind'" in notes
+    assert (
+        "'tag' holds identifiers" in notes
+        and "unnamed index" in notes
+        and "'kind'" in notes
+    )
     assert all(line.startswith("note: ") for line in notes.splitlines())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_fits_and_serves_every_command(run, method):
     run(f"fit train.csv --method {method} -o m.ckm")
@@ -129,15 +135,17 @@ def test_missing_cells(run, model):
     gappy.loc[[1, 60], "petal_width"] = np.nan
     gappy.to_csv("gaps.csv", index=False)
     gappy[:3].to_csv("few.csv", index=False)
-    assert "Line 3, column 'petal_width'" in run("predict m.ckm few.csv", 2)[1]
+    assert (
+        "Line 3, column 'petal_width'"
+        in run("predict m.ckm few.csv --missing error", 2)[1]
+    )
+    assert "gaps for the model: 1." in run("predict m.ckm few.csv")[1]
     assert table(run("predict m.ckm few.csv --missing drop")[0])["row"].tolist() == [
         1,
         3,
     ]
     out, notes = run("transform m.ckm few.csv --missing impute")
-    assert np.allclose(
-        table(out), model.learner_.transform(gappy[:3][list(X)].fillna(1.3))
-    )
+    assert np.allclose(table(out), model.embed(gappy[:3][list(X)].fillna(1.3)))
     assert "medians: 1" in notes
     line = "evaluate gaps.csv --method euclidean --json --missing"
     assert json.loads(run(f"{line} impute")[0])["rows"] == 150
@@ -169,7 +177,11 @@ MISTAKES = {
     "evaluate iris --folds one": "not a whole number",
     "evaluate iris --label colour": "no column 'colour'",
     "evaluate train.csv --label tag --ignore kind": "150 different values",
-    "evaluate iris --label sepal_width": "like measurements",
+    "evaluate iris --label sepal_width --method lmnn": "lmnn learns from classes",
+    "evaluate iris --label sepal_width --class-weight balanced": "needs classes",
+    "evaluate iris --task numbers": "needs a numeric target",
+    "evaluate iris --label label --group label": "cannot also be the group",
+    "evaluate train.csv --weight tag": "Line 2, column 'tag', has 'f000'",
     "evaluate iris --plot p.docx": ".png",
     "evaluate m.ckm": "a saved model, not a table",
     "fit iris -o absent/m.ckm": "there is no folder",
@@ -210,7 +222,7 @@ def test_reproduce_passes_its_options_on(run, monkeypatch):
 
 
 def test_progress_shows_only_in_a_terminal(run, monkeypatch):
-    line = "evaluate iris --method euclidean"
+    line = "evaluate iris --method euclidean --split-duplicates"
     assert "fold" not in run(line)[1]
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert "fold" in run(line)[1]
@@ -235,7 +247,16 @@ def test_compiling_is_announced_once(capsys):
 
 def test_help_and_version_import_nothing_heavy(run):
     assert run("--version")[0] == f"ck-metric {ck.__version__}\n"
-    for name in ("evaluate", "fit", "predict", "transform", "neighbors", "reproduce"):
+    for name in (
+        "evaluate",
+        "fit",
+        "predict",
+        "explain",
+        "transform",
+        "neighbors",
+        "export",
+        "reproduce",
+    ):
         assert f"usage: ck-metric {name}" in run(f"{name} --help")[0]
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -245,7 +266,10 @@ def test_help_and_version_import_nothing_heavy(run):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-@pytest.mark.parametrize("ending, status", [("pipe", 141), ("interrupt", 130)])
+@pytest.mark.parametrize(
+    "ending, status",
+    [("pipe", 141), pytest.param("interrupt", 130, marks=pytest.mark.slow)],
+)
 def test_a_stream_ends_quietly(model, ending, status):
     pd.concat([X] * 200).to_csv("long.csv", index=False)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

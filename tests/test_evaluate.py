@@ -29,21 +29,49 @@ def test_every_method_runs_and_the_record_is_json():
     assert (record["rows"], record["features"], record["classes"]) == (75, 4, 3)
     assert [result["method"] for result in record["results"]] == list(METHODS)
     assert all(result["accuracy"] > 0.7 for result in record["results"])
-    assert "auto chooses its own vote" in format_evaluation(record)
+    assert "auto choose their own votes" in format_evaluation(record)
 
 
 def test_scaling_and_imputing_see_only_training_rows():
     rng = np.random.default_rng(0)
     labels = np.arange(120) % 2
-    rows = rng.standard_cauchy((120, 4)) + labels[:, None]  # outliers move any scale
+    rows = rng.exponential(size=(120, 4)) + labels[:, None] / 2  # skew moves any scale
     rows[rng.random(120) < 0.3, 0] = np.nan
     steps = SimpleImputer(strategy="median"), StandardScaler(), KNeighborsClassifier(3)
     folds = StratifiedKFold(4, shuffle=True, random_state=7)
     expected = cross_val_score(make_pipeline(*steps), rows, labels, cv=folds)
     record = evaluate(rows, labels, ["euclidean"], 4, 7, impute=True)
     assert scores(record) == [list(expected)]
-    with pytest.raises(ValueError, match="NaN in column 0"):
-        evaluate(rows, labels)
+
+
+def test_copies_share_a_fold():
+    rng = np.random.default_rng(0)
+    rows, labels = (
+        np.tile(rng.normal(size=(100, 4)), (3, 1)),
+        np.tile(rng.integers(2, size=100), 3),
+    )
+    record = evaluate(rows, labels, "euclidean")
+    assert record["results"][0]["accuracy"] < 0.62
+    assert "200 of 300 rows. They share a fold" in record["notes"][0]
+    assert "No method beats the baseline" in format_evaluation(record)
+    (leaky,) = evaluate(rows, labels, "euclidean", split_duplicates=True)["results"]
+    assert leaky["accuracy"] > 0.85 and leaky["beats_baseline"]
+
+
+def test_repeats_of_a_few_patterns_are_no_copies():
+    rows = np.random.default_rng(0).integers(2, size=(200, 3))
+    record = evaluate(rows, rows.sum(axis=1) % 2, "euclidean", folds=3)
+    assert record["results"][0]["accuracy"] == 1
+    assert "may be in different folds" in record["notes"][0]
+
+
+def test_weights_count_in_the_scores():
+    weights = np.select([y == 0, np.arange(150) < 140], [4.0, 1.0])
+    record = evaluate(
+        X, y, "euclidean", 5, sample_weight=weights, split_duplicates=True
+    )
+    assert record["rows"] == 140
+    assert record["baseline"]["accuracy"] == pytest.approx(200 / 290)
 
 
 def test_tiny_classes_give_notes_and_no_error():
@@ -60,6 +88,8 @@ def test_tiny_classes_give_notes_and_no_error():
         ({"y": np.zeros(150)}, "1 class"),
         ({"y": np.arange(150)}, "label of its own"),
         ({"methods": ["lmnn", "cosine"]}, "Unknown method 'cosine'"),
+        ({"groups": np.zeros(150)}, "one group"),
+        ({"groups": [None, *range(149)]}, "a group for each"),
         ({"folds": 1}, "folds must be"),
         ({"seed": -1}, "seed must be"),
     ],

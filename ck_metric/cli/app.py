@@ -16,19 +16,25 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .console import exit_status, note_on_compiling
-from ..experiments.methods import DEFAULT_METHODS, METHODS, PARTS
+from ck_metric.experiments.methods import (
+    DEFAULT_METHODS,
+    DEFAULT_NUMBER_METHODS,
+    METHODS,
+    PARTS,
+)
 
 # %% ../../nbs/internals/cli/app.ipynb #70a0652c
 _DATA = (
-    "a table (CSV or other delimited text, xlsx, Parquet, ARFF, npz), - for standard "
-    "input, or a data set: iris, wine, sonar, vowel, balance, pima, segmentation, "
-    "letter"
+    "a table (CSV or other delimited text, xlsx, Parquet, ARFF, libsvm, npz), - for "
+    "standard input, or a data set: iris, wine, sonar, vowel, balance, pima, "
+    "segmentation, letter"
 )
 _EXAMPLES = """examples:
-  ck-metric evaluate letter
-  ck-metric evaluate birds.xlsx --label species --method lmnn --method auto
+  ck-metric evaluate wine
+  ck-metric evaluate visits.csv --label cost --group patient
   ck-metric fit birds.xlsx --label species --id ring -o birds.ckm
   ck-metric predict birds.ckm new.csv --id ring -o predictions.csv
+  ck-metric explain birds.ckm new.csv --id ring
 
 Results go to standard output, and notes to standard error. Bad input exits with 2.
 'ck-metric COMMAND --help' lists a command's options."""
@@ -63,7 +69,7 @@ def _add_table(parser: argparse.ArgumentParser, training: bool) -> None:
     add = parser.add_argument_group(
         "columns", "Give a column by its name, or by its number from 1."
     ).add_argument
-    label = "the classes (default: the last column)" if training else "not a feature"
+    label = "the target (default: the last column)" if training else "not a feature"
     add("--label", metavar="COLUMN", help=label)
     add("--id", metavar="COLUMN", help="names the rows in the output; not a feature")
     several: dict[str, Any] = {"metavar": "COLUMN", "action": "append", "default": []}
@@ -71,12 +77,30 @@ def _add_table(parser: argparse.ArgumentParser, training: bool) -> None:
     if training:
         keep = "use a numeric column that looks like an ID or a date; may be repeated"
         add("--keep", help=keep, **several)
+        add(
+            "--task",
+            choices=["classes", "numbers"],
+            help="what the target holds (default: told from its values)",
+        )
+        add(
+            "--group",
+            metavar="COLUMN",
+            help="names a subject with several rows, which then never train or test "
+            "each other",
+        )
+        add("--weight", metavar="COLUMN", help="how much each row counts")
+        add(
+            "--class-weight",
+            choices=["balanced"],
+            help="make each class count the same, however rare",
+        )
     add(
         "--missing",
-        choices=["error", "impute", "drop"],
-        default="error",
-        help="for cells with no value: stop (default), fill in the training rows' "
-        "median, or skip the row",
+        choices=["keep", "error", "impute", "drop"],
+        default="keep",
+        help="for numbers with no value: leave the gap to the model (default), stop, "
+        "fill in the training rows' median, or skip the row. The last two also skip "
+        "rows with no target",
     )
     add = parser.add_argument_group(
         "file", "Each is detected if not given."
@@ -109,13 +133,17 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
         choices=METHODS,
         metavar="NAME",
         help=f"may be repeated: {', '.join(METHODS)} "
-        f"(default: {', '.join(DEFAULT_METHODS)})",
+        f"(default: {', '.join(DEFAULT_METHODS)}; for numbers, "
+        f"{' and '.join(DEFAULT_NUMBER_METHODS)})",
     )
     add("--folds", type=_at_least(2), default=10, metavar="N", help="default: 10")
-    add("--json", action="store_true", help="print JSON, with every fold's accuracy")
     add(
-        "--plot", metavar="FILE", help="also draw the accuracies, as .png, .svg or .pdf"
+        "--split-duplicates",
+        action="store_true",
+        help="let equal rows fall in different folds, as most papers do",
     )
+    add("--json", action="store_true", help="print JSON, with every fold's score")
+    add("--plot", metavar="FILE", help="also draw the scores, as .png, .svg or .pdf")
     _add_work(parser, cluster=True)
     _add_table(parser, training=True)
 
@@ -130,7 +158,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
         default="auto",
         metavar="NAME",
         help=f"{', '.join(METHODS)} (default: auto, which chooses the metric and the "
-        "vote; the others vote among 3 neighbours)",
+        "vote; ck-kriging chooses its vote; the others vote among 3 neighbours)",
     )
     _add_work(parser, cluster=False)
     _add_table(parser, training=True)
@@ -158,6 +186,24 @@ def _add_neighbors(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many for each row (default: as many as vote, or 5 if all rows do)",
     )
+
+
+def _add_explain(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser)
+    parser.add_argument(
+        "-n",
+        "--n-rows",
+        type=_at_least(1),
+        default=10,
+        metavar="N",
+        help="how many training rows to list for each row (default: 10)",
+    )
+
+
+def _add_export(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a file from 'ck-metric fit' or ck.save")
+    add("-o", "--output", required=True, metavar="FILE", help="the .onnx file to write")
 
 
 def _add_reproduce(parser: argparse.ArgumentParser) -> None:
@@ -202,11 +248,19 @@ def _add_reproduce(parser: argparse.ArgumentParser) -> None:
 
 
 _COMMANDS = {
-    "evaluate": (_add_evaluate, "compare metrics by cross-validated accuracy"),
-    "fit": (_add_fit, "learn a metric and a classifier, and save them"),
-    "predict": (_add_model, "give each row's class, and each class's probability"),
+    "evaluate": (_add_evaluate, "compare methods and a baseline by cross-validation"),
+    "fit": (_add_fit, "learn to predict a class or a number, and save the model"),
+    "predict": (
+        _add_model,
+        "give each row's prediction, with probabilities or an interval",
+    ),
+    "explain": (
+        _add_explain,
+        "list the training rows and columns behind each prediction",
+    ),
     "transform": (_add_model, "give each row's coordinates under the learned metric"),
     "neighbors": (_add_neighbors, "list the training rows nearest to each row"),
+    "export": (_add_export, "write a model as ONNX"),
     "reproduce": (_add_reproduce, "rerun the paper's tables and figures"),
 }
 
@@ -216,7 +270,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="ck-metric",
         description="Learn a curved (Cayley-Klein) distance from labelled rows, and "
-        "classify with it.",
+        "predict with it.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -227,7 +281,7 @@ def build_parser() -> argparse.ArgumentParser:
         dest="command", required=True, title="commands", metavar="COMMAND"
     )
     for name, (add_options, summary) in _COMMANDS.items():
-        description = f"{summary.capitalize()}."
+        description = f"{summary[0].upper()}{summary[1:]}."
         add_options(commands.add_parser(name, help=summary, description=description))
     return parser
 

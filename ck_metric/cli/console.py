@@ -29,6 +29,12 @@ def in_terminal() -> bool:
     """Tell whether someone is watching standard error."""
     return sys.stderr.isatty()
 
+# %% ../../nbs/internals/cli/console.ipynb #5a37f66b
+def note_gaps(count: int) -> None:
+    """Say how many cells go to a model without a value, if any do."""
+    if count:
+        say(f"note: Missing cells, left as gaps for the model: {count:,}.")
+
 # %% ../../nbs/internals/cli/console.ipynb #2813bd3c
 @contextmanager
 def warnings_as_notes() -> Iterator[None]:
