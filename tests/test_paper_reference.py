@@ -25,7 +25,7 @@ from ck_metric.paper.cross_ratio import rho_by_cross_ratio
 from ck_metric.paper.descent import Lift, RootModel
 from ck_metric.paper.distance import psi, rho
 from ck_metric.paper.gradients import margin_gradient, sum_gradient
-from ck_metric.paper.invariance import cayley, g
+from ck_metric.paper.invariance import g
 from ck_metric.paper.lmnn import margin_loss, target_neighbours
 from ck_metric.paper.mahalanobis import bordered, g_plus, unbordered
 from ck_metric.paper.mmc import d_ck, distance_sum, pairs_by_class
@@ -73,9 +73,7 @@ def test_the_array_forms(sign):
     assert_allclose(form.literal_distance(G, x, y, 8), rho(G, x, y, 8.0))
     expected = rho_by_cross_ratio(G, x, y, 8.0)
     assert_allclose(cross_ratio.cross_ratio_distance(G, x, y, 8), expected)
-    W = np.triu(np.arange(16.0).reshape(4, 4), 1) / 20
-    isometry = cayley(G, W - W.T)
-    assert_allclose(group.cayley_transform(G, W - W.T), isometry)
+    isometry = group.random_isometry(G, 0.3, random_state=0)
     assert_allclose(group.fractional_map(isometry, x), g(isometry, x))
 
 
@@ -190,6 +188,15 @@ def test_algorithm_2_is_retraced_on_real_rows():
     )
     losses = [margin_loss(L, *problem) for L in path]
     assert_allclose(losses, learner.loss_curve_[:7], rtol=1e-6)
+
+
+def test_the_reference_refuses_what_it_would_misread():
+    with pytest.raises(AssertionError, match="one entry fewer"):
+        rho(np.eye(3), X[0], X[1], 3.0)
+    with pytest.raises(AssertionError, match="as many entries"):
+        bordered(np.eye(2), CENTER, 3.0, +1)
+    with pytest.raises(ValueError, match="more than 3 rows"):
+        target_neighbours(X[:11], LABELS[:11])
 
 
 def prose(path):

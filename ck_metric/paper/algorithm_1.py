@@ -49,12 +49,12 @@ def algorithm_1(
     """Run Algorithm 1 literally from the start G, and list the projected matrices."""
     (similar, dissimilar), path = pairs_by_class(labels), []
     for _ in range(steps):  # line 2
-        moved = np.inf
-        while moved > 1e-3:  # lines 3 and 6
+        for _ in range(200):  # line 3, with a limit for safety
             before = G
             G = nearest_in_c1(G, X, similar, radius)  # line 4
             G = nearest_in_c2(G)  # line 5
-            moved = float(np.abs(G - before).max())
+            if np.abs(G - before).max() < 1e-3:  # line 6
+                break
         path.append(G)
         G = G + eta * sum_gradient(G, X, dissimilar, radius)  # lines 7 and 8
     return path

@@ -39,7 +39,8 @@ def descend_adaptively(
 ) -> list[Floats]:
     """Run lines 3 to 6 with a step size that adapts, and list each L."""
     column = float(np.median(np.linalg.norm(L, axis=0)))
-    eta, growth, path = 0.5 * column / float(np.linalg.norm(gradient(L))), 2.0, [L]
+    eta = 0.5 * column / float(np.linalg.norm(gradient(L)))  # a move of half a column
+    growth, path = 2.0, [L]
     for _ in range(steps):
         here, slope = loss(L), gradient(L)
         for _ in range(20):

@@ -20,6 +20,7 @@ def hat(x: Floats, a: int) -> float:
 @kernel
 def psi(Psi: Floats, x: Floats, y: Floats) -> float:
     """Evaluate the bilinear form of Eq 1."""
+    assert len(x) == len(y) == len(Psi) - 1, "points need one entry fewer than Ψ"
     total = 0.0
     for a in range(len(Psi)):
         for b in range(len(Psi)):

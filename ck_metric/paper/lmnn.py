@@ -14,7 +14,9 @@ from .mmc import d_ck
 
 # %% ../../nbs/paper/08_ck_lmnn.ipynb #1453c320
 def target_neighbours(X: Floats, labels: Ints, count: int = 3) -> Ints:
-    """List each row's nearest rows of its class, which must have more than `count`."""
+    """List each row's nearest rows of its own class."""
+    if np.unique(labels, return_counts=True)[1].min() <= count:
+        raise ValueError(f"Every class needs more than {count} rows.")
     distances = np.where(labels[:, None] == labels, cdist(X, X), np.inf)
     np.fill_diagonal(distances, np.inf)
     return np.argsort(distances, axis=1, kind="stable")[:, :count].copy()

@@ -17,6 +17,7 @@ from .distance import rho_elliptic, rho_hyperbolic
 @kernel
 def d_mahalanobis(Sigma: Floats, xi: Floats, xj: Floats) -> float:
     """Evaluate Eq 10."""
+    assert len(xi) == len(xj) == len(Sigma), "points need as many entries as Σ"
     total = 0.0
     for a, b in np.ndindex(Sigma.shape):
         total += (xi[a] - xj[a]) * Sigma[a, b] * (xi[b] - xj[b])
@@ -27,6 +28,7 @@ def d_mahalanobis(Sigma: Floats, xi: Floats, xj: Floats) -> float:
 def bordered(Sigma: Floats, m: Floats, radius: float, sign: int) -> Floats:
     """Build G⁺ or G⁻ of Eq 11."""
     n = len(m)
+    assert Sigma.shape == (n, n), "m needs as many entries as Σ"
     G = np.zeros((n + 1, n + 1))
     G[n, n] = sign * radius**2
     for a, b in np.ndindex(Sigma.shape):
