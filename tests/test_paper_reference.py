@@ -39,6 +39,14 @@ SIMILAR, DISSIMILAR = pairs_by_class(LABELS)
 RADII = [0.5, 3.0, 40.0]  # the first puts many pairs beyond the fold
 
 
+@pytest.fixture(params=["numpy", "compiled"])
+def either_path(request, monkeypatch):
+    """So few rows would never reach the compiled kernels."""
+    if request.param == "compiled":
+        for module in ("kernels.small", "losses.margin"):
+            monkeypatch.setattr(f"ck_metric.{module}.SMALL_ROWS", 0)
+
+
 def table(distance, G, radius):
     return np.array([[distance(G, x, y, radius) for y in X] for x in X])
 
@@ -54,6 +62,7 @@ def test_the_least_radius_reaches_beyond_the_fold():
     + [(k, +1, False, d_ck) for k in RADII]
     + [(k, -1, True, rho) for k in (8.0, 40.0)],
 )
+@pytest.mark.usefixtures("either_path")
 def test_distances_and_search(radius, sign, fold, reference):
     G = bordered(A.T @ A, CENTER, radius, sign)
     metric = ck.CayleyKleinMetric.from_form(G, radius, fold)
@@ -126,6 +135,7 @@ LOSSES = pytest.mark.parametrize(
 
 @LOSSES
 @pytest.mark.parametrize("radius", RADII)
+@pytest.mark.usefixtures("either_path")
 def test_losses_and_their_gradients_in_the_root(loss, literal, radius):
     lift = Lift(start_at(radius))
     found = evaluate(RootModel(lift), loss, lift.origin.ravel())
@@ -136,6 +146,7 @@ def test_losses_and_their_gradients_in_the_root(loss, literal, radius):
 
 @LOSSES
 @pytest.mark.parametrize("radius", RADII)
+@pytest.mark.usefixtures("either_path")
 def test_losses_and_their_gradients_in_the_learners_parameters(loss, literal, radius):
     start = start_at(radius)
     chart = FactorChart(start, radius**-2, start.squared_radii(X).mean(axis=0))

@@ -11,6 +11,7 @@ from joblib import parallel_config
 import ck_metric
 from ck_metric.experiments import folds
 from ck_metric.experiments import reproduce as command
+from ck_metric.experiments.methods import make_classifier
 from ck_metric.experiments.protocol import Benchmark, Sampling, Setting, load_benchmark
 from ck_metric.experiments.records import find, load_results
 from ck_metric.experiments.tables import format_results, headline
@@ -64,6 +65,19 @@ def test_the_headline_measures_curvature_against_the_learner_held_flat():
     assert f"from {gains.min():+.1f} to {gains.max():+.1f} by set" in text
     results["results"] = [r for r in results["results"] if r["variant"] != "flat"]
     assert "is worth" not in headline(results)
+
+
+def test_the_protocol_clips_no_value():
+    """The label is the sign of a column that one wild value squeezes out of use."""
+    X = np.random.default_rng(0).normal(size=(120, 2))
+    y, sampling = (X[:, 0] > 0).astype(int), Sampling("holdout", 80)
+    train, test = sampling.split(y, 0, 0)
+    X[train[0], 0] = 1e9
+    benchmark = Benchmark("wild", X, y, sampling, 1)
+    (fold,) = folds.run_folds(benchmark, Setting("euclidean"), [0])
+    with pytest.warns(UserWarning, match="clipped"):
+        usual = make_classifier("euclidean").fit(X[train], y[train])
+    assert fold["vote"] < 0.7 < 0.85 < usual.score(X[test], y[test])
 
 
 def test_image_splits_take_30_of_each_class_and_weigh_classes_equally():

@@ -14,7 +14,7 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -33,6 +33,7 @@ from .._progress import progress as progress_bar
 from .._threads import open_workers
 from .methods import make_classifier
 from .protocol import VARIANTS, Benchmark, Setting
+from ..models.wild import CLIPS_WILD
 from ..neighbors.index import CKNeighbors
 
 # %% ../../nbs/internals/experiments/folds.ipynb #cf676e31
@@ -102,7 +103,8 @@ def run_folds(
         sampling = replace(benchmark.sampling, stratified=True)
         benchmark = replace(benchmark, sampling=sampling)
     outcomes, points = [], benchmark.X if is_raw else None
-    with warnings.catch_warnings(), open_workers(1):
+    with warnings.catch_warnings(), open_workers(1), ExitStack() as stack:
+        stack.callback(CLIPS_WILD.reset, CLIPS_WILD.set(False))
         warnings.simplefilter("ignore", UserWarning)
         if not is_raw:
             _warm_up(setting._replace(fitting="stated"))

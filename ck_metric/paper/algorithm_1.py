@@ -28,9 +28,9 @@ def nearest_in_c1(G: Floats, X: Floats, similar: Ints, radius: float) -> Floats:
         L = entries.reshape(G.shape)
         return float(np.sum((L.T @ L - G) ** 2)), (4 * L @ (L.T @ L - G)).ravel()
 
-    def spent(entries: Floats) -> float:
+    def spent(entries: Floats) -> list[float]:
         L = entries.reshape(G.shape)
-        return distance_sum(L.T @ L, X, similar, radius)
+        return [distance_sum(L.T @ L, X, similar, radius)]
 
     def slope(entries: Floats) -> Floats:
         L = entries.reshape(G.shape)
@@ -49,7 +49,7 @@ def algorithm_1(
     """Run Algorithm 1 literally from the start G, and list the projected matrices."""
     (similar, dissimilar), path = pairs_by_class(labels), []
     for _ in range(steps):  # line 2
-        for _ in range(200):  # line 3, with a limit for safety
+        for _ in range(1000):  # line 3, with a limit for safety
             before = G
             G = nearest_in_c1(G, X, similar, radius)  # line 4
             G = nearest_in_c2(G)  # line 5

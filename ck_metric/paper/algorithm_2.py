@@ -22,7 +22,7 @@ def algorithm_2(
     """Run Algorithm 2 literally, and list each L. The last gives G = LᵀL."""
     targets = target_neighbours(X, labels)
     G = g_plus(X, radius)  # line 1
-    L: Floats = np.linalg.cholesky(G).T.copy()  # line 2
+    L = np.linalg.cholesky(G).T.astype(np.float64, order="C")  # line 2
     path = [L]
     for _ in range(steps):  # lines 3 and 6
         gradient = margin_gradient(L, X, labels, targets, radius, mu)  # line 4

@@ -19,8 +19,9 @@ def d_mahalanobis(Sigma: Floats, xi: Floats, xj: Floats) -> float:
     """Evaluate Eq 10."""
     assert len(xi) == len(xj) == len(Sigma), "points need as many entries as Σ"
     total = 0.0
-    for a, b in np.ndindex(Sigma.shape):
-        total += (xi[a] - xj[a]) * Sigma[a, b] * (xi[b] - xj[b])
+    for a in range(len(Sigma)):
+        for b in range(len(Sigma)):
+            total += (xi[a] - xj[a]) * Sigma[a, b] * (xi[b] - xj[b])
     return math.sqrt(total)
 
 # %% ../../nbs/paper/06_mahalanobis.ipynb #1a20e787
@@ -64,5 +65,5 @@ def d_hyperbolic(
 def unbordered(G: Floats, radius: float) -> tuple[Floats, Floats]:
     """Find the Σ and m for which G⁺ is a multiple of a positive definite G."""
     P, b, c = G[:-1, :-1], G[:-1, -1], G[-1, -1]
-    m = -np.linalg.solve(P, b)
+    m = -np.linalg.solve(P, b).astype(np.float64)
     return radius**2 * P / (c + b @ m), m
