@@ -89,8 +89,12 @@ def test_export_agrees_with_the_model(run):
     session = runtime.InferenceSession("m.onnx")
     (given,) = session.get_inputs()
     kind = np.float32 if given.type == "tensor(float)" else np.float64
-    area = np.array([40, 180], kind).reshape(-1, *given.shape[1:])
-    assert session.run(None, {"area": area})[0].ravel().tolist() == ["cheap", "dear"]
+    area = np.linspace(31.03, 199.01, 12).astype(kind)
+    labels, chances = session.run(None, {"area": area.reshape(-1, *given.shape[1:])})
+    model, rows = ck.load("m.ckm"), pd.DataFrame({"area": area})
+    assert labels.ravel().tolist() == model.predict(rows).tolist()
+    assert set(labels.ravel()) == {"cheap", "dear"}
+    assert np.allclose(chances, model.predict_proba(rows), atol=1e-4)
 
 
 def test_numbers_are_scored_against_the_mean(run):
