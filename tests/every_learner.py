@@ -7,7 +7,7 @@ import numpy as np
 import ck_metric as ck
 
 ITERATIVE = ["LMNN", "CKLMNN", "MMC", "CKMMC", "CKNCA", "CKProduct"]
-SUPERVISED = [*ITERATIVE, "GBLMNN"]
+SUPERVISED = [*ITERATIVE, "GBLMNN", "CKKriging"]
 LEARNERS = [
     "StandardizedEuclidean",
     "GeneralizedMahalanobis",

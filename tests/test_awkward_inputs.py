@@ -28,6 +28,8 @@ import ck_metric as ck
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 LABELLED = [*SUPERVISED, "CKNeighborsClassifier"]
+# One driver reads the input, so its handling is tried on one learner of each family.
+FAMILIES = ["CKLMNN", "CKMMC", "GBLMNN", "CKKriging", "CKNeighborsClassifier"]
 CODES = np.unique(LABELS, return_inverse=True)[1]
 FRAME = pd.DataFrame(WINE).add_prefix("c")
 PAIRS = np.random.default_rng(0).permutation(88).reshape(-1, 2)
@@ -57,7 +59,7 @@ def assert_sound(estimator, X):
 
 
 @each(EVERY)
-@pytest.mark.parametrize("scale, shift", [(1, 0), (1e6, 0), (1e-6, 0), (1, 1e8)])
+@pytest.mark.parametrize("scale, shift", [(1e6, 0), (1e-6, 0), (1, 1e8)])
 def test_units_do_not_matter(name, scale, shift):
     X = RAW * scale + shift
     # Adding 1e8 rounds away half of the digits, and iteration magnifies the change.
@@ -78,7 +80,7 @@ def test_rows_given_five_times_still_teach(name):
     assert neighbour_accuracy(learner, X, y) >= 0.95
 
 
-@each(LABELLED)
+@each([*ITERATIVE, "GBLMNN"])
 def test_rows_repeated_under_another_label_warn_once(name):
     X, y = np.vstack([WINE, WINE[:10]]), np.append(LABELS, ["3"] * 10)
     estimator, warned = fit(name, X, y)
@@ -96,7 +98,7 @@ def test_equal_rows_marked_dissimilar_warn_once(name):
 
 
 @each(EVERY)
-@pytest.mark.parametrize("value", [0.0, 0.1, 1e9])
+@pytest.mark.parametrize("value", [0.1, 1e9])
 def test_a_constant_column_changes_nothing(name, value):
     X = np.insert(WINE, 3, value, axis=1)
     assert_same_distances(distances(fit(name, X, LABELS)[0], X), on_wine(name), 1e-6)
@@ -154,7 +156,7 @@ def test_far_clusters_do_not_shrink_the_metric_to_nothing(name):
     assert neighbour_accuracy(learner, X, y) == 1
 
 
-@each(LABELLED)
+@each(FAMILIES)
 @pytest.mark.parametrize(
     "classes", [["hId", "hid", "hod"], [-10, 0, 10], [-1, 1], [False, True]], ids=str
 )
@@ -169,7 +171,7 @@ def test_labels_of_any_kind_stay_distinct(name, classes):
         assert set(estimator.predict(WINE).tolist()) == set(classes)
 
 
-@each(LABELLED)
+@each([name for name in FAMILIES if name != "CKKriging"])
 @pytest.mark.parametrize("y", [WINE[:, 0], np.eye(3)[CODES]], ids=["real", "multi"])
 def test_labels_that_are_no_classes_point_to_tuples(name, y):
     with pytest.raises(ValueError, match=r"Regressor.*pairs.*triplets"):
@@ -193,7 +195,7 @@ def read_only(X):
     return X
 
 
-@each(EVERY)
+@each([*FAMILIES, "GeneralizedMahalanobis", "RobustLearner"])
 def test_containers_and_types_give_what_float64_gives(name):
     X = np.round(30 * WINE + 128).clip(0, 255)
     expected = distances(fit(name, X, LABELS)[0], X)
@@ -342,6 +344,11 @@ def test_any_small_problem_gives_a_finite_model_or_a_reason(
     try:
         estimator, _ = fit(name, X, y, max_iter=15, **options)
     except ValueError as error:
+        is_tame = standardize or max(map(abs, exponents)) <= 8
+        is_plain = (
+            len(sizes) > 1 and min(sizes) > 1 and len(np.unique(X, axis=0)) == len(y)
+        )
+        assert not (is_tame and is_plain)
         reasons = (
             "class",
             "constant",

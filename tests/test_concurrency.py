@@ -1,17 +1,13 @@
-"""Fits survive threads, processes, fork, a read-only install and Ctrl-C."""
+"""Fits survive threads, processes, fork and Ctrl-C."""
 
 import multiprocessing
 import os
-import shutil
 import signal
-import subprocess
-import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
-from every_learner import EVERY, LABELS, SUPERVISED, WINE, distances, make
+from every_learner import EVERY, SUPERVISED, distances, make
 from joblib import Parallel, delayed
 
 import ck_metric as ck
@@ -19,9 +15,11 @@ import ck_metric as ck
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
+X, Y = (part[::2] for part in ck.datasets.load("vowel"))  # enough to use the kernels
+
 
 def fitted(name):
-    return distances(make(name, n_jobs=2, max_iter=5).fit(WINE, LABELS), WINE)
+    return distances(make(name, n_jobs=2, max_iter=5).fit(X, Y), X[:20])
 
 
 @pytest.fixture(scope="module")
@@ -43,36 +41,10 @@ def test_fits_after_a_fork_from_a_process_that_has_fitted(expected):
     assert all(map(np.array_equal, found, expected))
 
 
-def test_an_install_with_nowhere_to_cache(tmp_path):
-    # Files in place of the cache folders stop even root, whom permissions do not.
-    package = tmp_path / "ck_metric"
-    skip = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(ck.__file__).parent, package, ignore=skip)
-    for module in package.rglob("__init__.py"):
-        (module.parent / "__pycache__").touch()
-    nowhere = str(package / "__pycache__" / "below")
-    places = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], nowhere)
-    script = (
-        "import ck_metric as ck; X, y = ck.datasets.load('iris'); "
-        f"[getattr(ck, name) for name in {EVERY}]; "
-        "print(ck.__file__, ck.GeneralizedMahalanobis().fit_transform(X).shape)"
-    )
-    run = subprocess.run(
-        [sys.executable, "-c", script],
-        cwd=tmp_path,
-        env=os.environ | places,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert run.stdout.strip() == f"{package / '__init__.py'} (150, 5)", run.stderr
-    assert not list(tmp_path.rglob("*.nbi"))
-
-
 @posix_only
 @pytest.mark.parametrize("name", SUPERVISED)
 def test_ctrl_c_ends_a_long_fit_and_its_threads(name, expected):
-    X, y = ck.datasets.load("letter")
+    rows, y = ck.datasets.load("letter")
     learner = make(name, n_jobs=2, max_iter=10**6, tol=0)
     before = set(threading.enumerate())
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -80,7 +52,7 @@ def test_ctrl_c_ends_a_long_fit_and_its_threads(name, expected):
         with pytest.raises(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_REAL, 0.3)
             for _ in range(100):  # in case a fit is over before the signal
-                learner.fit(X, y)
+                learner.fit(rows, y)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)

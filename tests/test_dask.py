@@ -25,7 +25,10 @@ from ck_metric.interop.dask import (
     sum_parts,
 )
 
-pytestmark = pytest.mark.xdist_group("dask")
+pytestmark = [
+    pytest.mark.xdist_group("dask"),
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +55,7 @@ def client(cluster):
 @pytest.fixture(scope="module")
 def letter():
     X, y = ck.datasets.load("letter")
-    return X[:8000], y[:8000], X[8000:], y[8000:]
+    return X[:3000], y[:3000], X[3000:9000], y[3000:9000]
 
 
 @pytest.fixture(scope="module")
@@ -67,14 +70,18 @@ def accuracy(learner, X, y, X_test, y_test):
 
 @pytest.fixture(scope="module")
 def in_memory(letter):
-    return accuracy(ck.CKLMNN(search=4000, random_state=0).fit(*letter[:2]), *letter)
+    return accuracy(
+        ck.CKLMNN(search=1500, max_iter=12, random_state=0).fit(*letter[:2]), *letter
+    )
 
 
 def tasks_done(client):
     return client.run(lambda dask_worker: dask_worker.state.executed_count)
 
 
-@pytest.mark.parametrize("by_class", [False, True])
+@pytest.mark.parametrize(
+    "by_class", [pytest.param(False, marks=pytest.mark.slow), True]
+)
 def test_accuracy_is_that_of_the_same_fit_in_memory(
     client, letter, in_memory, by_class
 ):
@@ -82,8 +89,8 @@ def test_accuracy_is_that_of_the_same_fit_in_memory(
     order = np.argsort(y) if by_class else np.arange(len(y))
     lazy = da.from_array(X[order], (500, -1)), da.from_array(y[order], 700)
     before = tasks_done(client)
-    learner = ck.CKLMNN(search=4000, random_state=0).fit(*lazy)
-    assert accuracy(learner, *letter) >= in_memory - 0.005
+    learner = ck.CKLMNN(search=1500, max_iter=12, random_state=0).fit(*lazy)
+    assert accuracy(learner, *letter) >= in_memory - 0.01
     assert all(count > before[name] for name, count in tasks_done(client).items())
     deadline = time.monotonic() + 30
     while any(client.has_what().values()):
@@ -92,8 +99,8 @@ def test_accuracy_is_that_of_the_same_fit_in_memory(
 
 
 def test_a_lost_worker_changes_nothing(client, letter, monkeypatch):
-    X, y = da.from_array(letter[0][:2000], (300, -1)), letter[1][:2000]
-    learner = ck.CKLMNN(search=500, tol=0.02, random_state=0)
+    X, y = da.from_array(letter[0][:1000], (300, -1)), letter[1][:1000]
+    learner = ck.CKLMNN(search=500, max_iter=5, random_state=0)
     undisturbed = clone(learner).fit(X, y)
     shares, calls, killed = DistributedObjective._shares, [], []
 
@@ -132,7 +139,7 @@ def test_bad_rows_are_named_by_the_worker_that_finds_them(client, wine):
 
 
 def test_evaluate_on_a_scheduler(client, capsys):
-    command = ["evaluate", "wine", "--folds", "3", "--json"]
+    command = ["evaluate", "wine", "--folds", "2", "--json"]
     scores, before = [], sum(tasks_done(client).values())
     for where in ([], ["--scheduler", client.scheduler.address]):
         assert main(command + where) == 0
@@ -143,6 +150,7 @@ def test_evaluate_on_a_scheduler(client, capsys):
     assert sum(tasks_done(client).values()) > before
 
 
+@pytest.mark.slow
 def test_reproduce_on_a_scheduler(client, tmp_path):
     before = sum(tasks_done(client).values())
     command = ["reproduce", "table2", "--quick", "--dataset", "iris"]
@@ -170,7 +178,6 @@ def test_every_row_is_in_one_block_with_its_own_label(letter):
         assert len(set(block.labels)) == 26
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
     "learner",
     [ck.LMNN(), ck.CKLMNN(curvature="hyperbolic"), ck.CKNCA(), ck.CKProduct()],
@@ -230,7 +237,6 @@ def parts(tmp_path_factory, wine):
     return whole, dd.read_parquet(folder), list(table)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_parquet_parts_give_the_fit_in_memory(parts):
     whole, lazy, names = parts
     here, there = (

@@ -1,7 +1,11 @@
 """What the driver gives every learner: tables, weights, groups, tuples, wide data."""
 
 import datetime
+import os
+import subprocess
+import sys
 import tracemalloc
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,7 +15,6 @@ from every_learner import (
     LABELS,
     LEARNERS,
     RAW,
-    SUPERVISED,
     WINE,
     assert_same_distances,
     fit,
@@ -25,6 +28,7 @@ import ck_metric as ck
 from ck_metric import _validation
 from ck_metric.learners.base import FlatMixin, MetricTransformer
 from ck_metric.learners.lmnn import MarginLearner
+from ck_metric.losses.softmax import SoftmaxLoss
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 each = pytest.mark.parametrize
@@ -310,7 +314,7 @@ def texts(length, width, seed=0):
     return sparse.csr_array(entries, (length, width)), y
 
 
-@each("name", [*SUPERVISED, "StandardizedEuclidean", "GeneralizedMahalanobis"])
+@each("name", ["CKLMNN", "CKMMC", "GBLMNN", "StandardizedEuclidean"])
 def test_wide_sparse_rows_are_never_made_dense(name):
     (X, y), new = texts(1100, 30_000), texts(150, 30_000, 1)
     learner = make(name, max_iter=3, alpha=1.0, n_components=4)
@@ -347,3 +351,33 @@ def test_a_fit_too_large_for_memory_is_refused_with_its_size(monkeypatch):
         ck.CKProduct(5000).fit(WINE, LABELS)
     with pytest.raises(MemoryError, match=r"GiB.*TruncatedSVD"):
         ck.RobustLearner().fit(texts(1100, 30_000)[0])
+
+
+def test_rows_that_fill_many_dimensions_get_more_targets():
+    rng, y = np.random.default_rng(0), np.arange(240) % 2
+    diffuse = rng.normal(size=(240, 130))
+    sheet = diffuse[:, :3] @ rng.normal(size=(3, 130))
+    counts = [
+        ck.CKLMNN(count, n_components=2, max_iter=1).fit(X, y).targets_.shape[1]
+        for count, X in [("auto", diffuse), (3, diffuse), ("auto", sheet)]
+    ]
+    assert counts == [10, 3, 3]
+
+
+def test_a_dataclass_adds_a_parameter_to_a_learner():
+    @dataclass(kw_only=True, eq=False, repr=False)
+    class Wider(ck.MetricLearner):
+        count: int = 5
+
+        def make_loss(self):
+            return SoftmaxLoss(self.count, 2 * self.count)
+
+    learner = sklearn.clone(Wider(count=7, alpha=2.0, max_iter=5)).fit(WINE, LABELS)
+    assert learner.metric_ == brief("CKNCA", n_candidates=7).fit(WINE, LABELS).metric_
+
+
+def test_a_small_first_fit_compiles_nothing(tmp_path):
+    script = "import ck_metric as ck; ck.CKLMNN().fit(*ck.datasets.load('iris'))"
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | cache, check=True)
+    assert any(tmp_path.iterdir()) and not list(tmp_path.rglob("*.nbc"))

@@ -7,7 +7,7 @@ __all__ = ['MarginLearner', 'CKLMNN', 'LMNN']
 
 # %% ../../nbs/internals/learners/lmnn.ipynb #4f992686
 from dataclasses import field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,14 +18,14 @@ from .training import Run, TrainingSet, Tuples
 from ..losses.blocks import Block
 from ..losses.margin import MarginLoss, TripletLoss
 from ..losses.scene import Loss
-from ..models.curved import Factors
+from ..models.curved import CurvedModel, Factors
 from ..paper.descent import Lift, RootModel, descend, paper_start
 from ..solvers.lbfgs import Solution
 from ..solvers.starts import filled_dimensions
 
 # %% ../../nbs/internals/learners/lmnn.ipynb #ac650243
 _TARGETS, _MANY_TARGETS = 3, 10
-_MANY_COLUMNS, _MANY_DIMENSIONS = 128, 16
+_MANY_COLUMNS, _MANY_DIMENSIONS = 128, 14
 _LARGE_CLASS = 5 * _MANY_TARGETS  # so that the targets are still a row's neighbourhood
 
 
@@ -79,7 +79,7 @@ class CKLMNN(MetricLearner):
     ----------
     n_neighbors : int or "auto", default="auto"
         The number of targets for each row. `"auto"` is 3; but on rows like embeddings,
-        which fill many dimensions, it is 10, and `mu` is multiplied by 0.09.
+        which fill many dimensions, it is 10, with `mu` and `alpha` scaled to match.
     distance : {"squared", "plain"}, default="squared"
         What the loss measures: squared chords, which are the squared distances between
         rows of `transform`; or the distances themselves, as in Equation 24.
@@ -126,11 +126,15 @@ class CKLMNN(MetricLearner):
 
     def _plan(self, start: Factors, data: TrainingSet, loss: Loss, run: Run) -> Plan:
         if self.solver != "paper":
+            plan, growth = (
+                super()._plan(start, data, loss, run),
+                _MANY_TARGETS / _TARGETS,
+            )
             is_open = self.n_neighbors == "auto"
             if is_open and isinstance(loss, MarginLoss) and _is_diffuse(data.sample):
-                mu = loss.mu * (_TARGETS / _MANY_TARGETS) ** 2
-                loss = replace(loss, n_neighbors=_MANY_TARGETS, mu=mu)
-            return super()._plan(start, data, loss, run)
+                loss = replace(loss, n_neighbors=_MANY_TARGETS, mu=loss.mu / growth**2)
+                cast(CurvedModel, plan.model).alpha *= growth
+            return plan._replace(loss=loss)
         lift, tol = Lift(start), _PAPER_TOL if self.tol is None else self.tol
 
         def solver(objective: Any, *_: Any) -> Solution:
