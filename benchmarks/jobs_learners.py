@@ -107,7 +107,10 @@ def interruption(bench: Bench) -> Figures:
         ("MMC", 5000, 1000),
         ("GBLMNN", 5000, 50),
     ]:
-        task = {"rows": bench.size(rows), "seconds": 2 if bench.smoke else 10}
+        task: dict[str, Any] = {
+            "rows": bench.size(rows),
+            "seconds": 2 if bench.smoke else 10,
+        }
         wait = bench.run(longest_wait, name=name, columns=columns, **task)["seconds"]
         shape = f"{rows:,} × {columns:,}" if columns else f"{rows:,} × 60,000, sparse"
         yield figure(f"{name}, {shape}: longest wait", wait, "s", most=2)

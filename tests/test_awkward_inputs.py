@@ -341,6 +341,8 @@ def test_any_small_problem_gives_a_finite_model_or_a_reason(
         limit = 30 if dtype == "float32" else 200
         X *= 10.0 ** np.clip(exponents, -limit, limit)
     options = {"curvature": geometry, "geometry": geometry, "standardize": standardize}
+    if name == "CKKriging":  # its lines are never hyperbolic
+        del options["curvature"]
     try:
         estimator, _ = fit(name, X, y, max_iter=15, **options)
     except ValueError as error:

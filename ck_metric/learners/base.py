@@ -8,7 +8,7 @@ __all__ = ['warn_if_outside', 'MetricTransformer', 'FlatMixin']
 # %% ../../nbs/internals/learners/base.ipynb #7788294a
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -67,8 +67,11 @@ _warned: WeakKeyDictionary[Any, Metric] = WeakKeyDictionary()
 _DENSE_COPIES = 4  # of the rows, that a fit holds at once
 
 
-def _takes(kind: str) -> Any:
-    return available_if(lambda learner: kind in learner._learns_from)
+_Method = TypeVar("_Method")
+
+
+def _takes(kind: str) -> Callable[[_Method], _Method]:
+    return available_if(lambda learner: kind in learner._learns_from)  # type: ignore[no-any-return]
 
 
 class MetricTransformer(

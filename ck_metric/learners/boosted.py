@@ -35,7 +35,7 @@ from ..solvers.conditioning import vote_marks
 
 # %% ../../nbs/internals/learners/boosted.ipynb #8f449018
 def _linear_part(rows: Any, center: Floats, linear: Floats) -> Floats:
-    if sparse.issparse(rows):
+    if not isinstance(rows, np.ndarray):
         return np.asarray(rows @ linear.T - linear @ center)
     return np.asarray(product(rows - center, linear.T))
 

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/internals/learners/inputs.ipynb #29bf9c6f
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +41,9 @@ def looked_up(learner: Any, X: Any) -> Any:
             f"With a preprocessor of {length} rows, a vector X must hold integers from "
             f"0 to {length - 1}; some are out of range."
         )
-    return _safe_indexing(source.tocsr() if sparse.issparse(source) else source, keys)
+    return _safe_indexing(
+        sparse.csr_array(cast(Any, source)) if sparse.issparse(source) else source, keys
+    )
 
 
 def read_rows(learner: Any, X: Any, reset: bool = False) -> Any:
@@ -59,15 +61,15 @@ _FITS = {2: "fit_pairs", 3: "fit_triplets", 4: "fit_quadruplets"}
 
 
 def _refuse_tuples(learner: Any, X: Any) -> None:
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if isinstance(X, list | tuple) and X:
         shape = (len(X), *np.asarray(X[0], object).shape)
-    source = getattr(learner, "preprocessor", None)
+    source: Any = getattr(learner, "preprocessor", None)
     are_keys = (
         source is not None and len(shape) == 2 and np.asarray(X).dtype.kind in "iu"
     )
     if are_keys and not callable(source):
-        are_keys = np.shape(source)[1:] != shape[1:]
+        are_keys = np.shape(cast(Any, source))[1:] != shape[1:]
     if (len(shape) == 3 or are_keys) and (method := _FITS.get(shape[1])):
         owner = "CKMMC" if shape[1] == 2 else "CKLMNN"
         owner = type(learner).__name__ if hasattr(learner, method) else owner

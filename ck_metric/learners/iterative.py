@@ -214,7 +214,7 @@ class MetricLearner(MetricTransformer):
         return self._drive(self._learn_batch, X, y, sample_weight, resume=True)
 
     def _learn_batch(self, run: Run, X: Any, y: Any, weights: Any) -> Solution | None:
-        held, classes = vars(self).pop("_held", None), np.empty(0)
+        held, classes = self.__dict__.pop("_held", None), np.empty(0)
 
         def read(y: Any, n_rows: int) -> Ints:
             nonlocal classes
@@ -316,7 +316,7 @@ class MetricLearner(MetricTransformer):
             solution.losses[-1] = objective.refresh(chart.origin).loss
         _, rank, n = factors.components.shape
         for stale in ("_held", "targets_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         self._moments: tuple[Any, ...] = tuple(data.frame.moments)
         width = width or (rank if rank < n else None)
         self._keep(data.frame.to_metrics(plan.finish(factors), width))

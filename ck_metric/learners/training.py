@@ -68,7 +68,7 @@ class Examples(NamedTuple):
         given, kinds = weights > 0, row_kinds(targets, groups)
         copies = first_copies(rows, 2 * kinds + given)
         weights = weights / min(1, weights[given].mean())
-        totals = np.bincount(copies, weights, len(copies))
+        totals = np.bincount(copies, weights, len(copies)).astype(np.float64)
         at = np.flatnonzero(totals)
         if totals[at].mean() > _MANY_REPEATS:
             at = at[np.lexsort((kinds[at], _rank(rows[at])))]
@@ -147,7 +147,7 @@ def final_targets(blocks: Sequence[Block], copies: Ints, data: Examples) -> Ints
         targets[block.origin] = np.where(
             found == block.origin[:, None], -1, origin[found]
         )
-    return targets[np.append(copies, -1)[data.place]]
+    return np.asarray(targets[np.append(copies, -1)[data.place]])
 
 
 def example_blocks(
