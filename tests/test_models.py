@@ -318,7 +318,7 @@ def test_each_part_of_each_class_is_checked_and_named():
 
 
 def test_a_name_stands_for_one_class():
-    classes = _classes()
+    classes = _classes.__wrapped__()
     for name, module in sys.modules.copy().items():
         for value in vars(module).values() if name.startswith("ck_metric.") else ():
             if isinstance(value, type) and declared_state(value):

@@ -6,11 +6,6 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 import pytest
-from ck_metric.models.covariance import SHAPES, Covariance
-from ck_metric.neighbors.committee import Committee, Member
-from ck_metric.neighbors.kriging import FullVote, LandmarkVote, LinearVote
-from ck_metric.neighbors.ledger import Ledger
-from ck_metric.neighbors.polls import NearVote
 from fixtures.write_models import FOLDER, QUERIES, X, queries, y
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.decomposition import PCA
@@ -26,6 +21,11 @@ from ck_metric.columns.encoder import encode_columns, learn_columns
 from ck_metric.interop.onnx import to_onnx, votes
 from ck_metric.interop.onnx.graph import Graph
 from ck_metric.interop.onnx.rows import encoded_inputs
+from ck_metric.models.covariance import SHAPES, Covariance
+from ck_metric.neighbors.committee import Committee, Member
+from ck_metric.neighbors.kriging import FullVote, LandmarkVote, LinearVote
+from ck_metric.neighbors.ledger import Ledger
+from ck_metric.neighbors.polls import NearVote
 from ck_metric.neighbors.votes import WEIGHTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

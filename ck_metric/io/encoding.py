@@ -9,6 +9,7 @@ __all__ = ['METRICS', 'ESTIMATORS', 'encode', 'decode']
 import math
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from inspect import signature
 from itertools import pairwise
 from typing import Any
@@ -31,6 +32,7 @@ METRICS: tuple[str, ...]  # the storable classes by name, both found on first us
 ESTIMATORS: tuple[str, ...]
 
 
+@lru_cache(maxsize=256)  # a scan of the modules costs more than decoding an object
 def _classes(wanted: str | None = None) -> dict[str, Any]:
     """Return the storable classes by name, importing more only to find `wanted`."""
 
