@@ -14,6 +14,7 @@ def demo():
     """Compare three metrics on letter with the command, and draw the result."""
     command = "ck-metric evaluate letter --folds 2 --json --plot letter.png".split()
     command += "--method euclidean --method lmnn --method ck-lmnn".split()
+    command.append("--split-duplicates")
     record = json.loads(subprocess.check_output(command))
     accuracy = {result["method"]: result["accuracy"] for result in record["results"]}
     print(accuracy)
