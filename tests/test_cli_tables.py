@@ -84,7 +84,10 @@ def test_a_raw_file_gives_the_answers_of_python(run, task):
 
 def test_export_agrees_with_the_model(run):
     runtime = pytest.importorskip("onnxruntime")
-    run("fit t.csv --method lmnn -o m.ckm", X[["area"]].assign(y=TARGETS["classes"]))
+    run(
+        "fit t.csv --method euclidean -o m.ckm",
+        X[["area"]].assign(y=TARGETS["classes"]),
+    )
     run("export m.ckm -o m.onnx")
     session = runtime.InferenceSession("m.onnx")
     (given,) = session.get_inputs()
