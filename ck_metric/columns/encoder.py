@@ -66,7 +66,7 @@ def _gaps(table: RawTable, numeric: Ints, numbers: Any) -> tuple[Ints, Ints] | N
     return rows, places
 
 
-def _medians(numbers: Any, gapped: Ints) -> Floats:
+def _medians(numbers: Any, gapped: Ints) -> Any:
     n_rows, width = numbers.shape
     if is_sparse(numbers):  # a column that is mostly zeros has that median
         full = np.flatnonzero(

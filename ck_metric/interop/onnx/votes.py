@@ -85,7 +85,10 @@ def _squared_length(view: _View, chords: Tensor) -> Tensor:
 
 def _squared_gaps(queries: Tensor, sites: Floats, signs: Any = 1.0) -> Tensor:
     products = (queries * (-2 * signs)).op("Gemm", sites, transB=1)
-    return products + (sites**2 * signs).sum(axis=1) + (queries * queries * signs).sum()
+    result: Tensor = (
+        products + (sites**2 * signs).sum(axis=1) + (queries * queries * signs).sum()
+    )
+    return result
 
 
 def _nearest(views: list[_View], count: int) -> tuple[Tensor, Tensor]:
@@ -150,7 +153,10 @@ def _krige_all(
     else:
         gaps = _squared_gaps(queries, scaled)
     trend = (sites * covariance.trend**2).T @ B
-    return _shaped(covariance.shape, gaps) @ B + points @ trend + B.sum(axis=0)
+    result: Tensor = (
+        _shaped(covariance.shape, gaps) @ B + points @ trend + B.sum(axis=0)
+    )
+    return result
 
 
 def _krige_near(
@@ -186,7 +192,8 @@ def _vote(member: Member, poll: Poll) -> tuple[Callable[[Tensor], Tensor], int]:
         points = rows if metric is None else embed(metric, rows)
         points = points if member.middle is None else points - member.middle
         if isinstance(vote, LinearVote):
-            return points @ vote.coefficients[:-1] + vote.coefficients[-1]
+            result: Tensor = points @ vote.coefficients[:-1] + vote.coefficients[-1]
+            return result
         if isinstance(vote, FullVote | LandmarkVote):
             sites = _dense(getattr(vote, "landmarks", poll.points))
             return _krige_all(vote.covariance, points, sites, vote.coefficients)
@@ -246,6 +253,6 @@ def probabilities(classifier: CKNeighborsClassifier, rows: Tensor) -> Tensor:
         scores = trust * scores + (1 - trust) * log_prior(classifier._shares())
     weights = classifier._class_weights().clip(1e-300)
     if not classifier._committee.is_plain:
-        return (scores + np.log(weights)).op("Softmax")
+        return scores.op("Add", np.log(weights)).op("Softmax")
     weighted: Tensor = scores * weights
     return weighted / weighted.sum()
