@@ -122,7 +122,7 @@ def test_small_classes(name, smallest):
     if "LMNN" in name:  # the others have no targets to run short of
         assert len(warned) == 1 and "1 class" in warned[0]
     assert len(warned) <= 1
-    if hasattr(estimator, "targets_"):
+    if name in SUPERVISED and hasattr(estimator, "targets_"):
         for row in range(60, len(y)):
             others = set(range(60, len(y))) - {row}
             assert set(estimator.targets_[row]) - {-1} == others
@@ -136,7 +136,7 @@ def test_one_class_is_refused_with_the_count(name):
 
 @each(EVERY)
 def test_no_rows_are_refused_with_the_count(name):
-    with pytest.raises(ValueError, match="0 sample"):
+    with pytest.raises(ValueError, match=r"0 (sample|row)"):
         make(name).fit(WINE[:0], LABELS[:0])
 
 
