@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/internals/kernels/kriging.ipynb #d6a3bace
 import ctypes
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -60,29 +61,69 @@ def _taxicab(point: Floats, columns: Floats, out: Floats) -> None:
 
 
 @vector_kernel
-def _fill(
-    left: Floats, columns: Floats, norms: Floats, shape: int, out: Floats
-) -> None:
-    for row in range(len(left)):
-        values = out[row]
-        if shape == EXPONENTIAL:
-            _taxicab(left[row], columns, values)
-        else:  # `out` holds inner products
-            own = 0.0
-            for x in left[row]:
-                own += x * x
-            for at in range(len(values)):
-                values[at] = own + norms[at] - 2 * values[at]
-        _shape_in_place(values, shape)
+def _add_taxicab(left: Floats, columns: Floats, out: Floats) -> None:
+    """Add to `out`, two rows by four columns at a time. `columns` come in fours."""
+    spare = np.zeros(out.shape[1])
+    for row in range(0, len(left), 2):
+        paired = row + 1 < len(left)
+        x, y = left[row], left[row + paired]
+        first, second = out[row], out[row + 1] if paired else spare
+        for c in range(0, len(columns), 4):
+            a, b, u, v = columns[c], columns[c + 1], columns[c + 2], columns[c + 3]
+            xa, xb, xu, xv = x[c], x[c + 1], x[c + 2], x[c + 3]
+            ya, yb, yu, yv = y[c], y[c + 1], y[c + 2], y[c + 3]
+            for at in range(len(first)):
+                p, q, r, s = a[at], b[at], u[at], v[at]
+                first[at] += abs(xa - p) + abs(xb - q) + abs(xu - r) + abs(xv - s)
+                second[at] += abs(ya - p) + abs(yb - q) + abs(yu - r) + abs(yv - s)
 
 
-def stationary(left: Floats, columns: Floats, shape: int) -> Floats:
-    """Return the covariances of rows `left` with points that are given by column."""
-    left, columns = np.ascontiguousarray(left), np.ascontiguousarray(columns)
-    size = (len(left), columns.shape[1])
-    out = np.empty(size) if shape == EXPONENTIAL else left @ columns
-    _fill(left, columns, np.einsum("ij,ij->j", columns, columns), shape, out)
-    return out
+@vector_kernel
+def _shape(separations: Floats, shape: int) -> None:
+    _shape_in_place(separations.reshape(-1), shape)
+
+
+def _in_fours(values: Floats) -> Floats:
+    padded = np.zeros((len(values), -(-values.shape[1] // 4) * 4))
+    padded[:, : values.shape[1]] = values
+    return padded
+
+
+def towards(right: Floats, shape: int) -> Callable[[Floats], Floats]:
+    """Return the function that gives any points' covariances with those of `right`."""
+    ones = np.ones(len(right))
+    if shape != EXPONENTIAL:
+        factors = np.vstack([-2 * right.T, np.vecdot(right, right), ones])
+
+        def separate(left: Floats) -> Floats:
+            terms = [left, np.ones(len(left)), np.vecdot(left, left)]
+            return np.column_stack(terms) @ factors
+
+    else:
+        # Where `right` has two values, |a - b| is linear in b: a matrix product does it.
+        low, high = right.min(axis=0), right.max(axis=0)
+        two = ((right == low) | (right == high)).all(axis=0)
+        low, high, factors = (
+            low[two],
+            high[two],
+            np.vstack([(right == high).T[two], ones]),
+        )
+        columns = _in_fours(right[:, ~two]).T.copy()
+
+        def separate(left: Floats) -> Floats:
+            to_low, to_high = abs(left[:, two] - low), abs(left[:, two] - high)
+            out: Floats = (
+                np.column_stack([to_high - to_low, to_low.sum(axis=1)]) @ factors
+            )
+            _add_taxicab(_in_fours(left[:, ~two]), columns, out)
+            return out
+
+    def covariances(left: Floats) -> Floats:
+        out = separate(left)
+        _shape(out, shape)
+        return out
+
+    return covariances
 
 # %% ../../nbs/internals/kernels/kriging.ipynb #bb56ac0d
 @vector_kernel

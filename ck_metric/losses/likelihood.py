@@ -9,10 +9,10 @@ __all__ = []
 from typing import NamedTuple
 
 import numpy as np
-from ..kernels.kriging import cholesky, forces, invert, stationary
 from scipy.special import softmax
 
 from .._jit import Floats, Ints
+from ..kernels.kriging import cholesky, forces, invert, towards
 
 # %% ../../nbs/beyond/kriging.ipynb #900a78f9
 #| code-fold: false
@@ -39,7 +39,7 @@ def block_evidence(
 ) -> Evidence:
     """Evaluate the loss. Rows in different `layers` do not inform each other."""
     m, q = len(points), max(1, targets.shape[1] - 1)
-    shaped = stationary(points, points.T, shape)
+    shaped = towards(points, shape)(points)
     K = leaning @ leaning.T.copy()
     K += shaped
     K += 1

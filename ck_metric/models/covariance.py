@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from ..kernels.kriging import stationary
 
 from .._jit import Floats
 from .._state import Array
+from ..kernels.kriging import towards
 
 # %% ../../nbs/internals/models/covariance.ipynb #b7ac1b25
 SHAPES = ("gaussian", "matern", "exponential")  # in the order of the kernels' codes
@@ -40,14 +40,18 @@ class Covariance(NamedTuple):
 
     def to(self, right: Floats) -> Callable[[Floats], Floats]:
         """Return the function that gives any points' covariances with these."""
-        columns = np.ascontiguousarray((right * self.scales).T)
-        leaning = (right * self.trend**2).T if self.trend.any() else None
+        shaped = towards(right * self.scales, SHAPES.index(self.shape))
+        leaning = None
+        if self.trend.any():
+            leaning = np.vstack([(right * self.trend**2).T, np.ones(len(right))])
 
         def between(left: Floats) -> Floats:
-            K = stationary(left * self.scales, columns, SHAPES.index(self.shape))
-            if leaning is not None:
-                K += left @ leaning
-            K += 1
+            K = shaped(left * self.scales)
+            K += (
+                1
+                if leaning is None
+                else np.column_stack([left, np.ones(len(left))]) @ leaning
+            )
             return K
 
         return between

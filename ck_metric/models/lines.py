@@ -7,11 +7,12 @@ __all__ = []
 
 # %% ../../nbs/internals/models/lines.ipynb #0a85eea0
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
-from ..geometry.lines import LineMetric
 
 from .._jit import Floats, Ints
+from ..geometry.lines import LineMetric
 
 # %% ../../nbs/internals/models/lines.ipynb #1804bd2b
 _WIDE_RADIUS = 8.0  # deviations: nearly straight over the data
@@ -109,11 +110,11 @@ class LineModel:
         self._weight = sizes * n_sources**-power * (0.7 if power == 1 else 1.0)
         self._trend = sizes * 0.5 * n_sources**-0.5
         counts = [self._radii.size] * 3 + [len(self.kept), n_sources, 1] * 2
-        self._cuts = np.cumsum(counts)[:-1]
+        self._pieces = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts)])]
         self.deviations, self.rates = np.repeat([*_KINDS.values()], counts, axis=0).T
 
     def _unpack(self, parameters: Floats) -> tuple[Floats, ...]:
-        radius, center, gain, *sizes = np.split(parameters, self._cuts)
+        radius, center, gain, *sizes = (parameters[piece] for piece in self._pieces)
         weight, trend = (
             np.exp(level + column[self.sources] + overall)
             for level, column, overall in (sizes[:3], sizes[3:])

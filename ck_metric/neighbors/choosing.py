@@ -15,7 +15,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from .trials import Candidate, Entry, Plan, describe, try_candidate
 from scipy import sparse
 
 from .._jit import Floats, Ints
@@ -37,6 +36,7 @@ from .folds import FEW_CASES, Cases, Fold, make_folds
 from .kriging import LandmarkVote
 from .ledger import Ledger
 from .polls import Poll
+from .trials import Candidate, Entry, Plan, describe, try_candidate
 
 # %% ../../nbs/internals/neighbors/choosing.ipynb #17f93cbd
 _SKEWED = 0.5  # the skewness above which logarithms are tried
@@ -45,6 +45,7 @@ _WIDEST_LINES = 2000  # columns; a weight for each of more is too much to learn
 _SEPARATED = (
     0.35  # the error, over that of guessing, below which neighbours are trusted
 )
+_PLAINLY_SEPARATED = 0.05  # and below which, with many rows, nothing else is tried
 _SCREENED = 1200  # cases that vote while many rows' candidates are screened
 _LEAST_SHARE = 0.04
 _WORTHWHILE = 0.98  # what one more member must multiply the loss by, with many rows
@@ -172,6 +173,12 @@ class Contest:
         wrong = scores.argmax(axis=1) != self.held.targets
         return float(np.average(wrong, weights=self.held.weights))
 
+    def _least_error(self) -> float:
+        """Return the best entry's error rate, over that of guessing."""
+        mean = self.plan.mean
+        errors = [self._error(entry.scores + mean) for entry in self.entries]
+        return float(min(errors, default=1.0) / (1 - mean.max()))
+
     def try_defaults(self) -> None:
         """Try what suits a table of this size and kind."""
         ledger, plan = self.cases.ledger, self.plan
@@ -195,17 +202,16 @@ class Contest:
         if self.is_large:
             ((kept, held),) = self.folds
             sample = kept[:: 1 + len(kept) // _SCREENED]
-            kriging = self._screen(kriging, [(sample, held[:: 1 + len(held) // 2000])])
             self.entries += self.attempt(wanted, votes)
-            self.entries += self.attempt(kriging, "all")
+            if not (ledger.n_classes and self._least_error() < _PLAINLY_SEPARATED):
+                few = [(sample, held[:: 1 + len(held) // 2000])]
+                self.entries += self.attempt(self._screen(kriging, few), "all")
         else:
             self.entries += self.attempt([*kriging, *wanted], votes)
-        if ledger.n_classes:
-            error = min(self._error(entry.scores + plan.mean) for entry in self.entries)
-            if error < _SEPARATED * (1 - plan.mean.max()):
-                learners = _neighbor_learners(n, width)[self.is_large :]
-                learners = [RobustLearner(one) if robust else one for one in learners]
-                self.entries += self.attempt([*map(Candidate, learners)], votes)
+        if ledger.n_classes and self._least_error() < _SEPARATED:
+            learners = _neighbor_learners(n, width)[self.is_large :]
+            learners = [RobustLearner(one) if robust else one for one in learners]
+            self.entries += self.attempt([*map(Candidate, learners)], votes)
 
     def _screen(self, candidates: list[Candidate], few: list[Fold]) -> list[Candidate]:
         """Fit each to all cases, let a sample vote, and keep the best."""

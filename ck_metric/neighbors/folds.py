@@ -10,11 +10,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from .ledger import Ledger
 from numpy.typing import NDArray
 from scipy import sparse
 
 from .._jit import Ints
+from .ledger import Ledger
 
 # %% ../../nbs/internals/neighbors/folds.ipynb #7d5c48be
 _SAMPLE = 4096  # rows that estimate the share of each value
@@ -64,6 +64,7 @@ class Cases(NamedTuple):
 
 # %% ../../nbs/internals/neighbors/folds.ipynb #b9de3ca4
 FEW_CASES = 700
+_SOME_CASES = 1400
 MANY_CASES = 4000
 _HELD_OUT = 3000
 _FEWEST_CASES = 12
@@ -78,7 +79,7 @@ def make_folds(cases: Cases, rng: np.random.Generator) -> list[Fold]:
         raise ValueError(
             "groups names 1 group, so nothing can be validated on another."
         )
-    count, used = (3, 3) if n <= FEW_CASES else (5, 3)
+    count, used = (3, 3) if n <= FEW_CASES else (5, 3) if n <= _SOME_CASES else (4, 2)
     if n > MANY_CASES and n_keys >= _FEW_GROUPS:
         count, used = max(5, n // _HELD_OUT), 1
     count = min(count, n_keys)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from .polls import Placed, Poll
 from scipy.linalg import cho_solve, solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
@@ -20,6 +19,7 @@ from .._threads import Workers
 from ..kernels.kriging import cholesky
 from ..losses.likelihood import working_targets
 from ..models.covariance import Covariance
+from .polls import Placed, Poll
 
 # %% ../../nbs/internals/neighbors/kriging.ipynb #e651b01c
 _CELLS = 2**17  # this many covariances stay in the cache
@@ -70,7 +70,7 @@ def _key(covariance: Covariance) -> tuple[Any, ...]:
     return covariance.shape, covariance.scales.tobytes(), covariance.trend.tobytes()
 
 # %% ../../nbs/internals/neighbors/kriging.ipynb #9b0d2f9e
-_NEWTON_STEPS = 4
+_NEWTON_STEPS = 3
 ODDS_SCALE = 0.25  # the slope of a probability in its log-odds, at one half
 
 

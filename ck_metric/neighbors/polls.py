@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from .ledger import Sites
 from scipy import sparse
 
 from .._jit import Floats, Ints
@@ -21,6 +20,7 @@ from ..geometry.base import Metric
 from ..kernels.kriging import krige_locally
 from ..kernels.search import PointIndex
 from ..models.covariance import SHAPES, Covariance
+from .ledger import Sites
 from .ranking import MetricIndex
 from .votes import WEIGHTS
 
@@ -33,6 +33,7 @@ class Placed(NamedTuple):
 
     rows: Any
     points: Any
+    found: Any = None  # a dict, if several votes are to share their searches
 
     @classmethod
     def of(
@@ -78,6 +79,10 @@ class Poll:
     ) -> tuple[Floats, Ints]:
         """Find the nearest sites. `chords` may stand for distances, which is faster."""
         count = min(count, len(self.targets))
+        known = {} if queries.found is None else queries.found
+        if chords in known and known[chords][1].shape[1] >= count:
+            distances, found = (part[:, :count].copy() for part in known[chords])
+            return distances, found
         if chords and (self.metric is None or self.metric.ranks_exactly):
             squared, found = self._by_chord.nearest(
                 queries.points, count, workers=workers
@@ -87,6 +92,7 @@ class Poll:
             distances, found = self._by_distance.nearest(queries.rows, count, workers)
         if not np.isfinite(distances).all():
             raise ValueError("Squared distances overflow. Scale the columns down.")
+        known[chords] = distances, found
         return distances, found
 
 # %% ../../nbs/internals/neighbors/polls.ipynb #c0c81735
@@ -148,7 +154,11 @@ class NearVote:
         return _as_matrix(weights, found, len(noise))
 
     def _shares(self, poll: Poll, queries: Placed, fetch: int, workers: Workers) -> Any:
-        distances, found = poll.nearest(queries, fetch, False, workers)
+        is_flat = poll.metric is None or poll.metric.chord(1.0) == 1
+        chords = bool(
+            self.rule == "gaussian" and is_flat and not sparse.issparse(poll.points)
+        )
+        distances, found = poll.nearest(queries, fetch, chords, workers)
         counts, n_sites = poll.sites.counts[found], len(poll.targets)
         last = (counts.cumsum(axis=1) < self.count).sum(axis=1, keepdims=True)
         edge = np.take_along_axis(distances, last.clip(max=found.shape[1] - 1), axis=1)
@@ -169,7 +179,7 @@ class NearVote:
             return _as_matrix(weights, found, n_sites)
         weights[again] = 0
         more = self._shares(
-            poll, Placed(*(a[again] for a in queries)), 4 * fetch, workers
+            poll, Placed(queries.rows[again], queries.points[again]), 4 * fetch, workers
         )
         back = _as_matrix(np.ones(len(again)), again[:, None], len(found)).T
         return _as_matrix(weights, found, n_sites) + back @ more

@@ -29,7 +29,7 @@ from .selection import candidate_votes, log_losses
 
 # %% ../../nbs/internals/neighbors/trials.ipynb #cec3d8e2
 _LANDMARK_WORK = 3e10  # sites × landmarks², about a second
-_LANDMARKS = (768, 2000)
+_LANDMARKS = (640, 2000)
 _KRIGED_NEIGHBORS = 39  # with the query, they fill whole vectors
 _MEASURED = 20_000  # sites from which typical distances are taken
 
@@ -244,7 +244,10 @@ def try_candidate(
                 candidate.fitted(ledger if candidate.once else voters, plan, workers)
             )
         members, poll = candidate.seated(learners[-1], voters, plan, workers)
-        queries, systems = members[0].place(ledger.rows[held], workers), []
+        queries, systems = (
+            members[0].place(ledger.rows[held], workers)._replace(found={}),
+            [],
+        )
         for member in members:
             member.vote = member.vote.solved(poll, workers)
             systems.append(
