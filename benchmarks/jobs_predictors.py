@@ -39,7 +39,7 @@ def compile_kernels() -> None:
 
 
 def error(model: Any, X: Any, y: Any) -> float:
-    """Give the root of the Brier score for classes, and of the mean square otherwise."""
+    """Give the root of the Brier score, or for numbers of the mean square."""
     if not hasattr(model, "predict_proba"):
         return float(np.sqrt(np.mean((model.predict(X) - np.asarray(y)) ** 2)))
     truth = np.asarray(y)[:, None] == model.classes_
@@ -139,8 +139,8 @@ def default_large(bench: Bench) -> Figures:
 
     The table is synthetic: 14 numeric columns, some skewed and some with gaps, and 6
     categories of up to 200 levels. Half of them matter. The three classes are ranges of
-    its number. The peer is scikit-learn's histogram boosting, with its defaults. The error
-    is the root of the mean square, or of the Brier score.
+    its number. The peer is scikit-learn's histogram boosting, with its defaults. The
+    error is the root of the mean square, or of the Brier score.
     """
     rows = bench.size(200_000)
     for name, classes in ("Regressor", False), ("Classifier", True):
@@ -263,9 +263,9 @@ def time_sparse(rows: int, real: bool) -> Record:
 def default_sparse(bench: Bench) -> Figures:
     """The default classifier on sparse rows, beside `LinearSVC`.
 
-    The synthetic rows are TF-IDF of 50 words each. The real ones are TF-IDF of the letter
-    sequences in the titles and media of works in the Tate collection (`tate_text` in R's
-    modeldata), and the classes are its 20 most frequent artists.
+    The synthetic rows are TF-IDF of 50 words each. The real ones are TF-IDF of the
+    letter sequences in the titles and media of works in the Tate collection
+    (`tate_text` in R's modeldata), and the classes are its 20 most frequent artists.
     """
     for name, real in ("Synthetic", False), ("Real", True):
         found = bench.run(time_sparse, rows=bench.size(5000), real=real)

@@ -199,10 +199,11 @@ def test_groups_give_an_estimate_that_holds_for_new_subjects():
         Classifier().fit(X, labels[groups], groups=g) for g in (None, groups)
     )
     new = subjects[50:], labels[50:]
+    # An accuracy measured on 50 subjects has a standard error of 0.07.
     assert leaky.validation_[0]["accuracy"] > 0.9
     assert abs(honest.validation_[0]["accuracy"] - honest.score(*new)) < 0.14
     chances = honest.predict_proba(new[0])
-    assert abs(chances.max(axis=1).mean() - honest.score(*new)) < 0.1
+    assert abs(chances.max(axis=1).mean() - honest.score(*new)) < 0.14
     assert log_loss(new[1], chances) < log_loss(new[1], leaky.predict_proba(new[0]))
 
 
@@ -305,9 +306,9 @@ def test_a_frozen_learner_is_not_refitted_and_a_pipeline_sees_names():
     expected = learner.pairwise_distances(WINE[::2], WINE[1::2]).min(axis=1)
     assert np.allclose(model.kneighbors(WINE[::2])[0][:, 0], expected)
     select = make_column_transformer((StandardScaler(), ["amount"]))
-    model = Classifier(make_pipeline(select, ck.LMNN()), weights="uniform").fit(
-        TABLE, LABEL
-    )
+    model = Classifier(
+        make_pipeline(select, ck.StandardizedEuclidean()), weights="uniform"
+    ).fit(TABLE, LABEL)
     peer = KNeighborsClassifier(model.n_neighbors_).fit(TABLE[["amount"]], LABEL)
     assert np.allclose(
         model.predict_proba(NEW), peer.predict_proba(NEW[["amount"]]), atol=1e-8
@@ -374,6 +375,7 @@ def test_an_exact_vote_that_outgrows_its_limit_takes_landmarks(regressor, monkey
 def test_parquet_parts_count_every_row_though_few_are_stored(tmp_path, monkeypatch):
     dd = pytest.importorskip("dask.dataframe")
     monkeypatch.setattr(predictor, "_MOST_GATHERED", 400)
+    monkeypatch.setattr(trials, "_KRIGED_NEIGHBORS", 1)  # so that the landmarks win
     X, y = mixed(3000, 2)
     for at in range(3):
         X.assign(y=y)[at::3].to_parquet(tmp_path / f"{at}.parquet", index=False)
@@ -383,7 +385,12 @@ def test_parquet_parts_count_every_row_though_few_are_stored(tmp_path, monkeypat
         rows, parts["y"]
     )
     vote = model._committee.members[0].vote
-    assert model.n_samples_fit_ == 400 and vote.outside is not None
+    assert model.n_samples_fit_ == 400
+    whole = copied(model).add(X, y).remove(range(400))
+    whole._committee.members[0].vote.outside = None
+    assert vote.outside and np.allclose(
+        whole.remove([]).predict(NEW), model.predict(NEW), atol=1e-3
+    )
     assert model.score(NEW, NEW_NUMBER) > 0.85
     assert np.allclose(model.predict(rows).compute(), model.predict(rows.compute()))
     assert np.isclose(

@@ -100,7 +100,7 @@ def towards(right: Floats, shape: int) -> Callable[[Floats], Floats]:
             return np.column_stack(terms) @ factors
 
     else:
-        # Where `right` has two values, |a - b| is linear in b: a matrix product does it.
+        # Where `right` has two values, |a - b| is linear in b, so a product gives it.
         low, high = right.min(axis=0), right.max(axis=0)
         two = ((right == low) | (right == high)).all(axis=0)
         low, high, factors = (
@@ -244,7 +244,7 @@ def _in_place(name: str, matrix: Floats) -> None:
 
 
 def cholesky(matrix: Floats) -> Floats:
-    """Return U in the upper triangle, where UᵀU is the matrix, which may be overwritten."""
+    """Overwrite the upper triangle with U, where UᵀU is the matrix."""
     matrix = np.require(matrix, np.float64, ["C", "W"])
     _in_place("dpotrf", matrix)
     return matrix

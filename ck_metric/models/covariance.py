@@ -7,7 +7,8 @@ __all__ = []
 
 # %% ../../nbs/internals/models/covariance.ipynb #8a584ce5
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,14 +20,15 @@ from ..kernels.kriging import towards
 SHAPES = ("gaussian", "matern", "exponential")  # in the order of the kernels' codes
 
 
-class Covariance(NamedTuple):
+@dataclass(eq=False)
+class Covariance:
     """K(a, b) = 1 + shape(scales · (a − b)) + (trend · a) · (trend · b), and noise."""
 
     shape: str
     scales: Floats
     trend: Floats
     ridge: float
-    _stored = {  # noqa: RUF012
+    _stored: ClassVar[dict[str, Any]] = {
         "shape": str,
         "scales": Array("f", 1),
         "trend": Array("f", 1),

@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/internals/models/lines.ipynb #0a85eea0
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ _KINDS = {
 
 
 def _sources(rows: Floats, is_mark: Ints) -> Ints:
-    """Number the input columns: neighbouring marks that never coincide are one."""
+    """Find the input columns: neighbouring marks that never coincide are one."""
     sources, taken = np.empty(rows.shape[1], np.intp), np.ones(len(rows), bool)
     count = -1
     for at, column in enumerate(rows.T):
@@ -139,7 +140,7 @@ class LineModel:
         standard[:, self.bent] = terms.sum(axis=0).T
         points, leaning = standard * weight, standard * trend
 
-        def by_sizes(by_level: Floats) -> list[Floats]:
+        def by_sizes(by_level: Floats) -> list[Any]:
             by_column = np.bincount(self.sources, by_level)
             return [by_level * self._is_level, by_column, by_level.sum(keepdims=True)]
 
@@ -150,8 +151,8 @@ class LineModel:
                 -np.vecdot(by_tangent, tangents),
                 -by_tangent.sum(axis=2) * (self._radii / radii)[..., 0],
                 np.vecdot(terms, by_standard),
-                *by_sizes(np.vecdot(by_points, points, axis=0)),
-                *by_sizes(np.vecdot(by_leaning, leaning, axis=0)),
+                *by_sizes(np.vecdot(by_points.T, points.T)),
+                *by_sizes(np.vecdot(by_leaning.T, leaning.T)),
             ]
             return np.concatenate([piece.ravel() for piece in pieces])
 
@@ -186,7 +187,7 @@ class LineModel:
         return metric, scales[used], trends[used]
 
     def locate(self, metric: LineMetric, scales: Floats, trends: Floats) -> Floats:
-        """Return the parameters of an earlier result of `metric`, as far as they fit."""
+        """Return the parameters of an earlier `metric`, as far as they fit."""
         at, bent, n = self.kept[self.bent], self.bent, self.n_features
         scale, start = self.scale[bent], np.zeros((3, *self._radii.shape[:2]))
         length = metric.slopes[self.kept] * self.scale

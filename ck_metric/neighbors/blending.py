@@ -38,8 +38,8 @@ def blend_classes(
     scores: Floats, labels: Floats, weights: Floats, mean: Floats
 ) -> Blend:
     """Blend scores of shape (members, rows, classes), given the class indicators."""
-    k, n, _ = scores.shape
-    wanted = weights[:, None] * ((1 - 1 / n) * labels + mean / n)
+    (k, n, _), total = scores.shape, weights.sum()
+    wanted = weights[:, None] * ((1 - 1 / total) * labels + mean / total)
     flat, prior = scores.reshape(k, -1), log_prior(mean)
 
     def unpack(x: Floats) -> tuple[Floats, Floats, Floats]:
@@ -61,18 +61,18 @@ def blend_classes(
     start = np.zeros(1 + k + len(mean))
     bounds = [(-8.0, 4.0)] + [(-20.0, 20.0)] * (len(start) - 1)
     found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
-    return Blend(*unpack(found.x), (found.fun - found.x @ found.x / 2) / n)
+    return Blend(*unpack(found.x), (found.fun - found.x @ found.x / 2) / total)
 
 
 def blend_numbers(
     scores: Floats, numbers: Floats, weights: Floats, mean: Floats
 ) -> Blend:
     """Blend scores of shape (members, rows, 1), given the numbers in a column."""
-    (k, n, _), roots = scores.shape, np.sqrt(weights)
+    k, n, roots = len(scores), weights.sum(), np.sqrt(weights)
     A, b = scores[..., 0].T, (numbers - mean)[:, 0]
     centre, level = (weights @ values / n for values in (A, b))
     X, y = (A - centre) * roots[:, None], (b - level) * roots
-    pull = np.sqrt(_EVEN_PULL * np.mean((X.mean(axis=1) - y) ** 2)) + 1e-150
+    pull = np.sqrt(_EVEN_PULL * np.sum((X.mean(axis=1) - y) ** 2) / n) + 1e-150
     shares = nnls(np.vstack([X / pull, np.eye(k)]), np.r_[y / pull, np.full(k, 1 / k)])[
         0
     ]

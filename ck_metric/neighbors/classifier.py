@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from .predictor import Predictor
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._jit import Floats, Ints
@@ -22,12 +23,14 @@ from .._state import Array
 from .._threads import Workers
 from .._validation import check_parameter, check_several_classes, encode_labels
 from ..columns.encoder import ColumnEncoder
+from ..learners.base import MetricTransformer
 from ..models.covariance import Covariance
 from .blending import log_prior
 from .committee import Committee, Member
 from .kriging import LandmarkVote
 from .ledger import Ledger
 from .polls import NearVote
+from .predictor import Predictor, in_memory
 
 # %% ../../nbs/internals/neighbors/classifier.ipynb #0143e97c
 _MANY_CLASSES = 20
@@ -42,8 +45,8 @@ def _warn_if_quantity(classes: NDArray[Any], codes: Ints) -> None:
         and (rare > 0.25 or len(classes) > 100)
     ):
         warnings.warn(
-            f"y has {len(classes):,} different numbers in {len(codes):,} rows, and each "
-            "is taken as a class. To predict a quantity, use CKNeighborsRegressor.",
+            f"y has {len(classes):,} different numbers in {len(codes):,} rows, and "
+            "each is a class. To predict a quantity, use CKNeighborsRegressor.",
             UserWarning,
             stacklevel=5,
         )
@@ -70,6 +73,11 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     committee = Committee(ledger, [member], np.zeros(n_classes), bias)
     for part in (ledger, committee):
         part._check_state()
+    first = state["learner_"]
+    while isinstance(first, Pipeline):
+        first = first[0]
+    if isinstance(first, MetricTransformer) and "feature_names_in_" in state:
+        first.feature_names_in_ = state["feature_names_in_"]  # it was given an array
     encodes = metric is not None or state["learner_"] is None
     kept = (
         "classes_ learner_ choice_ validation_ n_features_in_ feature_names_in_".split()
@@ -94,8 +102,8 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
     ----------
     learner : estimator, "euclidean" or None, default=None
         A learner of this package, or any transformer, which is cloned and fitted; a
-        `FrozenEstimator` is used as it is. `None` chooses. `"euclidean"` learns nothing,
-        not even column scales.
+        `FrozenEstimator` is used as it is. `None` chooses. `"euclidean"` learns
+        nothing, not even column scales.
     n_neighbors : int or "auto", default="auto"
     weights : {"auto", "uniform", "distance", "gaussian", "kriging"}, default="auto"
         The paper's rule is `n_neighbors=3, weights="uniform"`. Rows that tie for the
@@ -152,7 +160,7 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
     def _read_targets(self, y: Any, weights: Floats) -> tuple[Any, int, Floats]:
         self.classes_, codes = encode_labels(y, len(weights))
         totals = np.bincount(codes, weights)
-        check_several_classes(np.count_nonzero(totals))
+        check_several_classes(int(np.count_nonzero(totals)))
         if isinstance(self.class_weight, dict):
             if unknown := set(self.class_weight) - set(self.classes_.tolist()):
                 raise ValueError(
@@ -169,7 +177,7 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
 
     def _known_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
         classes, codes = encode_labels(y, n_rows)
-        return pd.Index(self.classes_).get_indexer(classes)[codes]
+        return np.asarray(pd.Index(self.classes_).get_indexer(classes)[codes])
 
     def _added_targets(self, y: Any, n_rows: int) -> tuple[Any, Any, Ints | None]:
         classes, codes = encode_labels(y, n_rows)
@@ -193,7 +201,7 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
     def _class_weights(self) -> Floats:
         if self.class_weight == "balanced":
             shares = self._shares()
-            return np.divide(1, shares, np.zeros(len(shares)), where=shares > 0)
+            return (shares > 0) / shares.clip(1e-300)
         given = self.class_weight or {}
         return np.array(
             [given.get(label, 1.0) for label in self.classes_.tolist()], float
@@ -202,7 +210,7 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
     def _chances(self, scores: Floats) -> Floats:
         weights = self._class_weights().clip(1e-300)
         if not self._committee.is_plain:
-            return softmax(scores + np.log(weights), axis=1)
+            return np.asarray(softmax(scores + np.log(weights), axis=1))
         weighted = scores * weights
         chances: Floats = weighted / weighted.sum(axis=1, keepdims=True)
         return chances
@@ -234,12 +242,13 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
         )
         unvouched = doubt.trust(rows, workers)[:, None] < 0.5
         # There validation says nothing, so classes join until their chances add up.
-        likelier = (
-            (chances[:, None] > chances[..., None]) @ chances[..., None]
-            if unvouched.any()
-            else chances[..., None]
+        order = np.argsort(-chances, axis=1, kind="stable")
+        ranked, likelier = (
+            np.take_along_axis(chances, order, 1),
+            np.empty(chances.shape),
         )
-        return (chances >= least - 1e-12) | (unvouched & (likelier[..., 0] < coverage))
+        np.put_along_axis(likelier, order, ranked.cumsum(axis=1) - ranked, 1)
+        return (chances >= least - 1e-12) | (unvouched & (likelier < coverage))
 
     def _verdicts(
         self, rows: Any, workers: Workers
@@ -292,6 +301,11 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
         """Return the most probable class. A Dask collection is done by partition."""
         check_is_fitted(self)
         return self._answer(X, self._labels, self.classes_.dtype, None)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy."""
+        y, predicted, weights = map(in_memory, (y, self.predict(X), sample_weight))
+        return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
         """Mark classes so that this share of new rows have their true class marked.

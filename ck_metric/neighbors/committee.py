@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import exprel
 
 from .._jit import Floats, Ints
 from .._state import Array, Row
 from .._threads import Workers
+from .._validation import as_dense
 from ..geometry.base import Metric
 from .kriging import ODDS_SCALE, FullVote, LandmarkVote, LinearVote
 from .ledger import Ledger, Sites
@@ -120,7 +120,7 @@ class Committee:
         return self._polls
 
     def scores(self, rows: Any, workers: Workers) -> Floats:
-        """Return the log-odds of each class, the shares of a plain vote, or a number."""
+        """Return each class's log-odds, the shares of a plain vote, or a number."""
         total = np.tile(self.bias, (rows.shape[0], 1))
         for member, poll in zip(self.members, self.polls(workers), strict=True):
             total += member.share * member.scores(
@@ -144,10 +144,10 @@ class Committee:
         for member, poll in zip(self.members, self.polls(workers), strict=True):
             vote, targets, gain = member.vote, poll.targets, np.ones(len(poll.targets))
             weights = vote.weights(poll, member.place(rows, workers), workers)
-            weights = weights.toarray() if sparse.issparse(weights) else weights
+            weights = as_dense(weights)
             if isinstance(vote, FullVote) and vote.working is not None:
                 targets, gain = vote.targets(poll), ODDS_SCALE / vote.working[1]
-            votes, stretch = (directions @ targets.T)[:, site], 1.0
+            votes, stretch = (directions @ targets.T)[:, site], np.ones(1)
             if member.log is None:
                 votes += gain[site] * unusual
             else:

@@ -16,7 +16,9 @@ from scipy import sparse
 from .._jit import Floats, Ints
 from .._state import Array
 from .._threads import Workers
+from .._validation import as_dense
 from .folds import Cases
+from .ledger import stacked
 from .ranking import MetricIndex
 
 # %% ../../nbs/beyond/doubt.ipynb #f7a0ae8b
@@ -75,8 +77,8 @@ class Doubt:
             held[tested], others[:: 1 + len(others) // room] if room else others[:0]
         )
         rows, zeros = ledger.rows[at], np.zeros(len(importance))
-        ruler: tuple[Any, ...] = (zeros, zeros + 1, zeros > 0, zeros + 1)
-        if not sparse.issparse(rows):
+        ruler: tuple[Any, Any, Any, Any] = (zeros, zeros + 1, zeros > 0, zeros + 1)
+        if isinstance(rows, np.ndarray):
             ruler = _ruler(rows, importance)
         elif size := rows.power(2).sum() / len(at):
             ruler = (*ruler[:3], zeros + size**-0.5)
@@ -143,7 +145,7 @@ class Doubt:
         )
 
     def bound(self, share: float) -> float:
-        """Return the error that a new row stays below, or above if `share` is negative."""
+        """Return the error that this share of rows stay below; above, if negative."""
         total = self.masses[-1]
         mass = share * (total + 1) if share > 0 else total + share * (total + 1)
         place = np.searchsorted(self.masses, mass, "left" if share > 0 else "right")
@@ -168,10 +170,7 @@ class Doubt:
                 references, sizes = references[~gone], sizes[~gone]
         if added is not None:
             new = self.place(added[:: 1 + added.shape[0] // _REFERENCES])
-            both = [references, new]
-            references = (
-                sparse.vstack(both, "csr") if sparse.issparse(new) else np.vstack(both)
-            )
+            references = stacked(references, new)
             sizes = np.append(sizes, np.full(new.shape[0], np.nan))
         return replace(self, references=references, sizes=sizes)
 
@@ -187,7 +186,7 @@ class Doubt:
             raise ValueError("The stored reference rows and errors do not agree.")
 
 
-def _ruler(rows: Floats, importance: Floats) -> tuple[Any, ...]:
+def _ruler(rows: Floats, importance: Floats) -> tuple[Any, Any, Any, Any]:
     center, low, high = np.median(rows, axis=0), rows.min(axis=0), rows.max(axis=0)
     is_mark = ((rows == low) | (rows == high)).all(axis=0)
     tame = rows.clip(*np.quantile(rows, [0.02, 0.98], axis=0)).std(axis=0)
@@ -202,7 +201,7 @@ def _ruler(rows: Floats, importance: Floats) -> tuple[Any, ...]:
 def _apart(points: Any, keys: Ints, count: int) -> tuple[Floats, Ints]:
     """Find each point's nearest among those of other keys."""
     squared = points @ points.T
-    squared = squared.toarray() if sparse.issparse(squared) else squared
+    squared = as_dense(squared)
     norms = squared.diagonal().copy()
     squared *= -2
     squared += norms

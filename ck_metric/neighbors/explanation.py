@@ -26,7 +26,9 @@ from .kriging import LinearVote
 # %% ../../nbs/internals/neighbors/explanation.ipynb #a138206d
 @dataclass(frozen=True)
 class Explanation:
-    """Why each query got its answer: `baseline + others + contributions.sum(1) == scores`.
+    """Why each query got its answer.
+
+    The parts are exact: `baseline + contributions.sum(1) + others` equals `scores`.
 
     Attributes
     ----------
@@ -61,7 +63,7 @@ class Explanation:
     columns: NDArray[Any]
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a line for each query and row, then one with `neighbor` -1 for the rest."""
+        """Return a line for each query and row; `neighbor` -1 stands for the rest."""
         count, listed = self.neighbors.shape
 
         def lines(values: Any, last: Any = np.nan) -> Any:
@@ -177,14 +179,15 @@ def importances(
         def scores(rows: Floats) -> Floats:
             return committee.scores(rows, workers)
 
-        changes = _changes(scores, *map(as_dense, pairs), sources, count).mean(axis=0)  # type: ignore[call-arg]
+        left, right = map(as_dense, pairs)
+        changes = _changes(scores, left, right, sources, count).mean(axis=0)
     return _normalised(np.sqrt(changes) if changes.any() else np.ones(count))
 
 
 def carriers(
     committee: Committee, rows: Any, directions: Floats, count: int, workers: Workers
 ) -> tuple[Ints, Floats, Floats, Floats]:
-    """Find the `count` rows that did most: positions, weights, parts, and all parts' sum."""
+    """Find the rows that did most: positions, weights, parts, and all parts' sum."""
     ledger, found = committee.ledger, []
     step = 1 + _CELLS // len(ledger)
     for start in range(0, len(directions), step):
@@ -198,7 +201,7 @@ def carriers(
             if ledger.n_classes
             else weights
         )
-        merit = np.where(weights != 0, merit, -np.inf)
+        merit = np.where(weights != 0, merit + 1e-200 * weights, -np.inf)
         best = np.argpartition(-merit, count - 1, axis=1)[:, :count]
         each = np.arange(len(best))[:, None]
         best = best[each, np.lexsort((-weights[each, best], -merit[each, best]))]

@@ -88,7 +88,7 @@ def make_folds(cases: Cases, rng: np.random.Generator) -> list[Fold]:
     order = rng.permutation(n_keys)
     order = order[np.argsort(kinds[order], kind="stable")]
     fold = (np.argsort(order) % count)[cases.key]
-    folds = []
+    folds: list[Fold] = []
     for at in range(min(used, count)):
         held = np.flatnonzero(fold == at)
         folds.append(

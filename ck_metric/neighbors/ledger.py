@@ -30,6 +30,13 @@ class Sites(NamedTuple):
     counts: Floats
 
 
+def stacked(upper: Any, lower: Any) -> Any:
+    """Put rows below others, dense or sparse."""
+    if isinstance(upper, np.ndarray):
+        return np.vstack([upper, lower])
+    return sparse.vstack([sparse.csr_array(upper), sparse.csr_array(lower)], "csr")
+
+
 def _site_numbers(rows: Any, weights: Floats) -> Ints:
     copies = first_copies(rows)
     firsts = np.flatnonzero(np.bincount(copies, weights))
@@ -46,7 +53,7 @@ def _site_numbers(rows: Any, weights: Floats) -> Ints:
 
 @dataclass(eq=False)
 class Ledger:
-    """Encoded rows with their targets, which are class codes unless `n_classes` is 0."""
+    """Encoded rows with their targets: class codes, or numbers if `n_classes` is 0."""
 
     rows: Any
     targets: NDArray[Any]
@@ -97,7 +104,8 @@ class Ledger:
         """The sites, in the order of their numbers."""
         at = np.flatnonzero(self.site >= 0)
         site, weights = self.site[at], self.weights[at]
-        totals, counts = np.bincount(site, weights), np.bincount(site)
+        totals: Any = np.bincount(site, weights)
+        counts = np.bincount(site)
         one = np.empty(len(totals), np.intp)
         one[site] = at
         shares = (weights / totals[site], (site, at))
@@ -125,15 +133,13 @@ class Ledger:
 
     def joined(self, new: "Ledger") -> Self:
         """Append rows, as sites and groups of their own."""
-        stack: Any = np.vstack
-        if sparse.issparse(self.rows):
-            stack = lambda both: sparse.vstack([*map(sparse.csr_array, both)], "csr")  # noqa: E731
+
         groups, first = self.groups, self.site.max() + 1
         if groups is not None:
             groups = np.append(groups, groups.max() + 1 + np.arange(len(new)))
         return replace(
             self,
-            rows=stack([self.rows, new.rows]),
+            rows=stacked(self.rows, new.rows),
             targets=np.append(self.targets, new.targets),
             weights=np.append(self.weights, new.weights),
             groups=groups,
@@ -147,7 +153,10 @@ class Ledger:
         groups = self.site if self.groups is None else self.groups
         lengths = {
             self.rows.shape[0],
-            *map(len, (self, self.weights, groups, self.site)),
+            len(self),
+            len(self.weights),
+            len(groups),
+            len(self.site),
         }
         codes, site = self.targets, self.site
         if not (

@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/internals/neighbors/predictor.ipynb #e9b89eff
 import sys
 import time
-import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -16,16 +15,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from .choosing import choose, held_out_scores
-from .doubt import Doubt
-from ck_metric.neighbors.explanation import (
-    Explanation,
-    carriers,
-    column_moves,
-    importances,
-    metric_shares,
-)
-from .trials import Candidate, fit_options, prepared
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
@@ -49,11 +38,21 @@ from ck_metric._validation import (
 from ..columns.encoder import ColumnEncoder, encode_columns, learn_columns
 from ..geometry.base import as_indices, as_rows_or_csr
 from ..learners.base import MetricTransformer, warn_if_outside
+from .choosing import choose, held_out_scores
 from .committee import Committee
+from .doubt import Doubt
+from ck_metric.neighbors.explanation import (
+    Explanation,
+    carriers,
+    column_moves,
+    importances,
+    metric_shares,
+)
 from .folds import Cases
 from .index import CKNeighbors
 from .kriging import LandmarkVote
 from .ledger import Ledger
+from .trials import Candidate, fit_options, prepared
 from .votes import WEIGHTS
 
 # %% ../../nbs/internals/neighbors/predictor.ipynb #b35dc57c
@@ -70,6 +69,11 @@ def _count_rows(X: Any) -> int:
     return int(
         shape[0] if shape else len(X if hasattr(X, "__len__") else np.asarray(X))
     )
+
+
+def in_memory(values: Any) -> Any:
+    """Compute a Dask collection, and leave anything else as it is."""
+    return values.compute() if is_lazy(values) else values
 
 
 class Predictor(BaseEstimator):
@@ -91,6 +95,8 @@ class Predictor(BaseEstimator):
         "_doubt": (None, Doubt),
         "_unit": float,  # the user's weight that counts as 1
     }
+    classes_: NDArray[Any]
+    encoder_: Any
     _committee: Committee
     _doubt: Doubt | None
 
@@ -206,7 +212,7 @@ class Predictor(BaseEstimator):
         is_frozen = isinstance(learner, FrozenEstimator)
         if learner is None or isinstance(learner, MetricTransformer):
             self.encoder_, rows = learn_columns(self, X, targets, groups, weights)
-            if sparse.issparse(rows) and rows.shape[1] <= _WIDEST_DENSE:
+            if rows.shape[1] <= _WIDEST_DENSE:
                 rows = as_dense(rows)
             if learner is not None:
                 learner = prepared(learner, verbose=self.verbose, **settings)
@@ -247,7 +253,12 @@ class Predictor(BaseEstimator):
             if isinstance(vote := member.vote, LandmarkVote) and total > len(sample):
                 # The workers need the metric and the encoding, but none of the rows.
                 reader = copy(self)._adopt(
-                    replace(committee, ledger=None, _polls=None), None
+                    replace(
+                        committee,
+                        ledger=committee.ledger.take(np.arange(1)),
+                        _polls=None,
+                    ),
+                    None,
                 )
                 every = sum_parts(partial(reader._sums, member), X, given)
                 own = vote.sums(poll.points, poll.targets, poll.sites.weights, workers)
@@ -279,7 +290,7 @@ class Predictor(BaseEstimator):
     def _cached(self, name: str, compute: Callable[[], Any]) -> Any:
         """Compute on first use what few users ask for. It is never saved."""
         check_is_fitted(self)
-        cache = vars(self).setdefault("_cache", {})
+        cache = self._cache = getattr(self, "_cache", {})
         if name not in cache:
             cache[name] = compute()
         return cache[name]
@@ -377,7 +388,8 @@ class Predictor(BaseEstimator):
         check_is_fitted(self)
         if self.encoder_ is None:
             raise AttributeError(
-                f"feature_importances_ needs the input columns, which {type(self.learner_).__name__} has replaced."
+                "feature_importances_ needs the input columns, which "
+                f"{type(self.learner_).__name__} has replaced."
             )
 
         def measure() -> Floats:
@@ -395,7 +407,10 @@ class Predictor(BaseEstimator):
         return self._validated_doubt().novelty(rows, workers)
 
     def novelty(self, X: Any) -> Any:
-        """Return the share of training rows that lie closer to their neighbours than each row."""
+        """Tell how unusual each row is, from 0 to 1.
+
+        It is the share of training rows that lie closer to their neighbours.
+        """
         return self._answer(X, self._novelty, np.float64, None)
 
     def _search(self) -> CKNeighbors:
@@ -415,8 +430,8 @@ class Predictor(BaseEstimator):
     ) -> Any:
         """Find the nearest stored rows under the main metric.
 
-        By default they are as many as vote, or five if all do. With `X=None` the queries
-        are the stored rows, and none is its own neighbour.
+        By default they are as many as vote, or five if all do. With `X=None` the
+        queries are the stored rows, and none is its own neighbour.
         """
         distances, found = self._search().kneighbors(
             None if X is None else self._queries(X), n_neighbors
@@ -439,7 +454,7 @@ class Predictor(BaseEstimator):
         raise NotImplementedError
 
     def explain(self, X: Any, n_rows: int | None = 10) -> Explanation:
-        """Find the `n_rows` stored rows that carried each prediction; `None` lists all."""
+        """Find the `n_rows` stored rows that carried each answer; `None` lists all."""
         check_parameter("n_rows", n_rows, int, 1, choices=[None])
         rows, committee = self._queries(X), self._committee
         ledger, metric = committee.ledger, committee.members[0].metric

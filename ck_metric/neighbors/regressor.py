@@ -10,13 +10,14 @@ import warnings
 from typing import Any
 
 import numpy as np
-from .predictor import Predictor
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from .._jit import Floats
 from .._threads import Workers
 from .._validation import as_numbers, check_parameter
+from .predictor import Predictor, in_memory
 
 # %% ../../nbs/internals/neighbors/regressor.ipynb #363e8866
 _ABSURD = 300  # times the range that holds nine tenths of the distinct values
@@ -27,8 +28,8 @@ class CKNeighborsRegressor(RegressorMixin, Predictor):
     """Predict a number by a vote of the training rows, under learned metrics.
 
     The parameters and attributes are those of `CKNeighborsClassifier`. A `learner` must
-    learn from numbers, as `CKKriging` does, or need no targets. `validation_` gives each
-    candidate's `rmse`.
+    learn from numbers, as `CKKriging` does, or need no targets. `validation_` gives
+    each candidate's `rmse`.
     """
 
     def __init__(
@@ -92,10 +93,15 @@ class CKNeighborsRegressor(RegressorMixin, Predictor):
         """Return a number for each row. A Dask collection is done by partition."""
         return self._answer(X, self._numbers, np.float64, None)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², the share of the variance that is explained."""
+        y, predicted, weights = map(in_memory, (y, self.predict(X), sample_weight))
+        return float(r2_score(y, predicted, sample_weight=weights))
+
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """Return bounds, of shape (rows, 2), that hold this share of new rows' targets.
 
-        They are wider where held-out errors were larger, and far from the training rows.
+        They are wider where held-out errors were larger, and far from the data.
         """
         check_parameter("coverage", coverage, float, high=1 - 1e-9, positive=True)
         return self._answer(X, self._intervals, np.float64, 2, coverage)

@@ -17,6 +17,7 @@ from sklearn.base import clone
 from .._jit import Floats, Ints
 from .._threads import Workers
 from ..learners.kriging import CKKriging
+from ..learners.mahalanobis import StandardizedEuclidean
 from ..learners.robust import RobustLearner
 from ..models.covariance import Covariance
 from .blending import log_prior
@@ -72,7 +73,7 @@ class Plan:
         """List the votes to try, with the likeliest first."""
         fixed = None if isinstance(self.n_neighbors, str) else int(self.n_neighbors)
         kriges = self.weights in ("auto", "kriging")
-        if sparse.issparse(points):
+        if not isinstance(points, np.ndarray):
             size = float(points.power(2).sum() / points.shape[0]) or 1.0
             if kriges and not fixed:
                 return [LinearVote(1 / size, ridge) for ridge in (1.0, 0.2, 5.0)]
@@ -110,10 +111,10 @@ class Plan:
         if self.is_exact and not fixed:
             return [FullVote(learned, prior)]
         # A block of a few hundred rows takes for noise what many rows can resolve.
-        finer = learned._replace(ridge=learned.ridge / 5)
+        finer = replace(learned, ridge=learned.ridge / 5)
         near = [
             NearVote("kriging", fixed or _KRIGED_NEIGHBORS, 1.0, covariance)
-            for covariance in (learned, finer._replace(scales=2 * learned.scales))
+            for covariance in (learned, replace(finer, scales=2 * learned.scales))
         ]
         if fixed or which == "near":
             return [*near]
@@ -136,8 +137,7 @@ def describe(learner: Any) -> str:
     if learner is None:
         return "Euclidean"
     if isinstance(learner, RobustLearner):
-        inner = learner.learner
-        return f"RobustLearner({'StandardizedEuclidean()' if inner is None else describe(inner)})"
+        return f"RobustLearner({describe(learner.learner or StandardizedEuclidean())})"
     shown = [name for name in ("n_factors", "alpha") if hasattr(learner, name)]
     settings = [f"{name}={getattr(learner, name)}" for name in shown]
     if isinstance(learner, CKKriging):
@@ -180,7 +180,7 @@ class Candidate(NamedTuple):
     def seated(
         self, learner: Any, ledger: Ledger, plan: Plan, workers: Workers
     ) -> tuple[list[Member], Poll]:
-        """Return an unsolved member for each vote of a fitted learner, and their poll."""
+        """Return an unsolved member for each of a learner's votes, and their poll."""
         has_metric = self.refit is None and learner is not None
         metric = learner.metric_.extended() if has_metric else None
         member = Member(metric, None, NearVote("uniform", 1), self.log)
@@ -232,8 +232,8 @@ def try_candidate(
     plan: Plan,
     workers: Workers,
 ) -> list[Entry]:
-    """Return the best vote of the nearest and the best of all rows, the better first."""
-    learners, scores = [], []
+    """Return the best vote of the nearest and the best of all rows, best first."""
+    learners, scores = list[Any](), []
     for kept, held in folds:
         ledger = cases.ledger
         if candidate.refit:
