@@ -97,7 +97,7 @@ def towards(right: Floats, shape: int) -> Callable[[Floats], Floats]:
 
         def separate(left: Floats) -> Floats:
             terms = [left, np.ones(len(left)), np.vecdot(left, left)]
-            return np.column_stack(terms) @ factors
+            return np.asarray(np.column_stack(terms) @ factors)
 
     else:
         # Where `right` has two values, |a - b| is linear in b, so a product gives it.

@@ -201,7 +201,7 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
     def _class_weights(self) -> Floats:
         if self.class_weight == "balanced":
             shares = self._shares()
-            return (shares > 0) / shares.clip(1e-300)
+            return np.asarray((shares > 0) / shares.clip(1e-300))
         given = self.class_weight or {}
         return np.array(
             [given.get(label, 1.0) for label in self.classes_.tolist()], float

@@ -30,7 +30,7 @@ from ck_metric.neighbors.blending import (
     blend_numbers,
 )
 from .committee import Committee, Member
-from .folds import FEW_CASES, Cases, Fold, make_folds
+from .folds import FEW_CASES, Cases, Fold
 from .kriging import LandmarkVote
 from .ledger import Ledger
 from .polls import Poll

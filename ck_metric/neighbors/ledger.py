@@ -133,7 +133,6 @@ class Ledger:
 
     def joined(self, new: "Ledger") -> Self:
         """Append rows, as sites and groups of their own."""
-
         groups, first = self.groups, self.site.max() + 1
         if groups is not None:
             groups = np.append(groups, groups.max() + 1 + np.arange(len(new)))
