@@ -121,3 +121,13 @@ def test_a_loss_that_names_a_missing_row_is_refused():
 
     with pytest.raises(ValueError, match="outside the range"):
         Careless().fit(X, Y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_column_of_overlapping_classes_keeps_its_scale(seed):
+    rng = np.random.default_rng(seed)
+    area = rng.uniform(30, 200, (90, 1))
+    dear = area[:, 0] + 40 * rng.normal(size=90) > 110
+    learner = ck.LMNN().fit(area, dear)
+    at_zero = 3 * 2 * dear.sum() * (~dear).sum()  # every hinge is at its margin
+    assert learner.loss_ < 0.5 * at_zero

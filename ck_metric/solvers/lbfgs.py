@@ -75,6 +75,7 @@ def _descend(
 
 # %% ../../nbs/internals/solvers/lbfgs.ipynb #eb723ef6
 _RETREATS = (1, 0.4, 0.1, 0.02, 0.002, 0)  # shares of a round's move, tried in turn
+_COLLAPSE = 1e-3  # no sound round shrinks the parameters to this share of their size
 _LONGEST_ROUND = 32  # iterations; by then any working set is stale
 
 
@@ -99,7 +100,9 @@ def solve(
         for share in _RETREATS:
             trial = here + share * (there - here)
             found = objective.refresh(trial, now.value if share else math.inf)
-            if found.value <= now.value:
+            # A stale set can be satisfied by a zero matrix, where no slope leads back.
+            collapsed = np.linalg.norm(trial) < _COLLAPSE * np.linalg.norm(here)
+            if found.value <= now.value and not collapsed:
                 break
         gain, promised = now.value - found.value, now.value - path[-1].value
         losses += [step.loss for step in path[:-1]] + [found.loss]
