@@ -213,3 +213,14 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r"ck-metric\[onnx\]"):
         to_onnx(ck.LMNN())
+
+
+def test_local_kriging_on_a_grid_settles_ties_alike():
+    rng = np.random.default_rng(0)
+    grid = rng.integers(5, size=(900, 5)).astype(float)
+    model = ck.CKNeighborsClassifier(ck.StandardizedEuclidean(), 20, "kriging")
+    model.fit(grid[:600], grid[:600, 0] + rng.normal(size=600) > 2)
+    runtime = pytest.importorskip("onnxruntime")
+    session = runtime.InferenceSession(ck.to_onnx(model).SerializeToString())
+    chances = session.run(None, {"X": grid[600:]})[1]
+    assert np.abs(chances - model.predict_proba(grid[600:])).max() < 1e-4

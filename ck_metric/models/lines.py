@@ -89,7 +89,9 @@ class LineModel:
         floor, ceiling = np.quantile(rows, [0.01, 0.99], axis=0)
         tame = np.where(is_mark | (floor == ceiling), rows, rows.clip(floor, ceiling))
         self.mean = tame.mean(axis=0)
-        self.scale = np.where(is_mark, (high - low) / 2, tame.std(axis=0))
+        reach = abs(tame - self.mean).max(axis=0) + 1e-300  # its square may overflow
+        deviations = reach * ((tame - self.mean) / reach).std(axis=0)
+        self.scale = np.where(is_mark, (high - low) / 2, deviations)
         self.scale = np.where(self.scale > 0, self.scale, high - low)
         n_sources = self.sources[-1] + 1
         can_bend = n_lines > 0 and (~is_mark).sum() <= _MOST_BENT
@@ -107,7 +109,7 @@ class LineModel:
             2, keepdims=True
         )
         self._gains = 1 / (np.maximum(spreads, 1e-3) * (n_lines + 1))
-        sizes = 1.0 if standardize else self.scale / np.sqrt(np.mean(self.scale**2))
+        sizes = 1.0 if standardize else (self.scale / self.scale.max()).clip(1e-12)
         self._weight = sizes * n_sources**-power * (0.7 if power == 1 else 1.0)
         self._trend = sizes * 0.5 * n_sources**-0.5
         counts = [self._radii.size] * 3 + [len(self.kept), n_sources, 1] * 2

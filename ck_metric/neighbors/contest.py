@@ -19,6 +19,7 @@ from sklearn.base import clone
 
 from .._jit import Floats, Ints
 from .._threads import SERIAL, Workers, time_limit
+from ..learners.chained import LinesThenNCA
 from ..learners.kriging import CKKriging
 from ..learners.mahalanobis import StandardizedEuclidean
 from ..learners.nca import CKNCA
@@ -212,6 +213,7 @@ class Contest:
         if ledger.n_classes and self._least_error() < _SEPARATED:
             learners = _neighbor_learners(n, width)[self.is_large :]
             learners = [RobustLearner(one) if robust else one for one in learners]
+            learners += [LinesThenNCA()] * (n <= FEW_CASES and width <= _PRODUCT_WIDTH)
             self.entries += self.attempt([*map(Candidate, learners)], votes)
 
     def _screen(self, candidates: list[Candidate], few: list[Fold]) -> list[Candidate]:

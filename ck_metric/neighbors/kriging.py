@@ -70,7 +70,8 @@ def _key(covariance: Covariance) -> tuple[Any, ...]:
     return covariance.shape, covariance.scales.tobytes(), covariance.trend.tobytes()
 
 # %% ../../nbs/internals/neighbors/kriging.ipynb #9b0d2f9e
-_NEWTON_STEPS = 3
+_NEWTON_STEPS = 3  # enough unless classes are separable
+_FEW_SITES, _CHEAP_NEWTON_STEPS = 700, 10
 ODDS_SCALE = 0.25  # the slope of a probability in its log-odds, at one half
 
 
@@ -111,7 +112,8 @@ class FullVote:
         """Find the coefficients."""
         K = poll.shared(_key(self.covariance), lambda: self._gram(poll, workers))
         vote, scores = replace(self), np.zeros(poll.targets.shape)
-        for _ in range(1 if self.prior is None else _NEWTON_STEPS):
+        steps = _NEWTON_STEPS if len(K) > _FEW_SITES else _CHEAP_NEWTON_STEPS
+        for _ in range(1 if self.prior is None else steps):
             if self.prior is not None:
                 vote.working = self._working(scores, poll.sites.outcomes)
             noise, targets = vote._noise(poll), vote.targets(poll)

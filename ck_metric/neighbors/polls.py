@@ -26,6 +26,8 @@ from .votes import WEIGHTS
 
 # %% ../../nbs/internals/neighbors/polls.ipynb #de13a2ba
 _EMBEDDED_AT_ONCE = 4096
+_NUDGE = 1e-9  # of a point's size: far above rounding, and far below any meaning
+_SIZED = 256  # points that give that size
 
 
 class Placed(NamedTuple):
@@ -71,28 +73,41 @@ class Poll:
         return PointIndex(self.points)
 
     @cached_property
+    def nudged(self) -> Floats:
+        """The points, moved so slightly that it only settles ties, as on a grid."""
+        size = _NUDGE * np.median(abs(self.points[:_SIZED]).max(axis=1))
+        nudged: Floats = np.random.default_rng(0).uniform(
+            -size, size, self.points.shape
+        )
+        nudged += self.points
+        return nudged
+
+    @cached_property
+    def _by_nudged(self) -> PointIndex:
+        return PointIndex(self.nudged)
+
+    @cached_property
     def _by_distance(self) -> MetricIndex:
         return MetricIndex(self.metric, self.sites.rows)
 
     def nearest(
-        self, queries: Placed, count: int, chords: bool, workers: Workers
+        self, queries: Placed, count: int, by: str, workers: Workers
     ) -> tuple[Floats, Ints]:
-        """Find the nearest sites. `chords` may stand for distances, which is faster."""
+        """Find the nearest sites, `by` "distance", or faster by "chord" or "nudged"."""
         count = min(count, len(self.targets))
         known = {} if queries.found is None else queries.found
-        if chords in known and known[chords][1].shape[1] >= count:
-            distances, found = (part[:, :count].copy() for part in known[chords])
+        if by in known and known[by][1].shape[1] >= count:
+            distances, found = (part[:, :count].copy() for part in known[by])
             return distances, found
-        if chords and (self.metric is None or self.metric.ranks_exactly):
-            squared, found = self._by_chord.nearest(
-                queries.points, count, workers=workers
-            )
+        if by != "distance" and (self.metric is None or self.metric.ranks_exactly):
+            index = self._by_chord if by == "chord" else self._by_nudged
+            squared, found = index.nearest(queries.points, count, workers=workers)
             distances = np.sqrt(squared)
         else:
             distances, found = self._by_distance.nearest(queries.rows, count, workers)
         if not np.isfinite(distances).all():
             raise ValueError("Squared distances overflow. Scale the columns down.")
-        known[chords] = distances, found
+        known[by] = distances, found
         return distances, found
 
 # %% ../../nbs/internals/neighbors/polls.ipynb #c0c81735
@@ -141,7 +156,8 @@ class NearVote:
         """Return a sparse matrix of each site's weight for each query."""
         if (covariance := self.covariance) is None:
             return self._shares(poll, queries, self.count + self.shares_ties, workers)
-        _, found = poll.nearest(queries, self.count, True, workers)
+        by = "nudged" if self.shares_ties else "chord"
+        _, found = poll.nearest(queries, self.count, by, workers)
         weights, noise = np.empty(found.shape), covariance.ridge / poll.sites.weights
         found, code = found.astype(np.int32, copy=False), SHAPES.index(covariance.shape)
         model = np.array(covariance.scales), np.array(covariance.trend), code
@@ -158,7 +174,9 @@ class NearVote:
         chords = bool(
             self.rule == "gaussian" and is_flat and not sparse.issparse(poll.points)
         )
-        distances, found = poll.nearest(queries, fetch, chords, workers)
+        distances, found = poll.nearest(
+            queries, fetch, "chord" if chords else "distance", workers
+        )
         counts, n_sites = poll.sites.counts[found], len(poll.targets)
         last = (counts.cumsum(axis=1) < self.count).sum(axis=1, keepdims=True)
         edge = np.take_along_axis(distances, last.clip(max=found.shape[1] - 1), axis=1)

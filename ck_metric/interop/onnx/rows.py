@@ -10,12 +10,12 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
-from ...geometry.lines import LineMetric
 
 from ...columns.cells import GAP_WORDS
 from ...columns.dates import Dates
 from ...columns.encoder import ColumnEncoder
 from ...columns.levels import UNSEEN, Levels
+from ...geometry.lines import LineMetric
 from ...geometry.metric import RIM, CayleyKleinMetric
 from ...geometry.product import ProductMetric
 from ...geometry.warped import WarpedMetric
@@ -29,6 +29,7 @@ from ck_metric.interop.onnx.graph import (
     where,
 )
 from ...learners.boosted import BoostedMetric
+from ...learners.chained import ChainedMetric
 
 # %% ../../../nbs/internals/interop/onnx/rows.ipynb #092fa5ca
 _SECONDS_A_DAY = 86_400
@@ -149,6 +150,11 @@ def _product(metric: ProductMetric, rows: Tensor) -> Tensor:
 @embed.register
 def _warped(metric: WarpedMetric, rows: Tensor) -> Tensor:
     return embed(metric.base, arcsinh((rows - metric.center) / metric.scale))
+
+
+@embed.register
+def _chained(metric: ChainedMetric, rows: Tensor) -> Tensor:
+    return embed(metric.second, embed(metric.first, rows))
 
 
 @embed.register

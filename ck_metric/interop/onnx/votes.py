@@ -201,6 +201,8 @@ def _vote(member: Member, poll: Poll) -> tuple[Callable[[Tensor], Tensor], int]:
         if vote.covariance is None:
             return _shares(vote, poll, views)
         count = min(vote.count, n_sites)
+        if vote.shares_ties and (metric is None or metric.ranks_exactly):
+            views = [_View(points, poll.nudged)]
         return _krige_near(
             vote.covariance, points, poll, _nearest(views, count)[1], count
         )
