@@ -112,7 +112,7 @@ def mixed_table(rows: int, seed: int) -> tuple[pd.DataFrame, Any]:
 
 
 def time_mixed(
-    rows: int, classes: bool, peer: bool = False, budget: float | None = None
+    rows: int, classes: bool, boosted: bool = False, budget: float | None = None
 ) -> Record:
     """Fit one model to the mixed table."""
     compile_kernels()
@@ -121,7 +121,7 @@ def time_mixed(
     if classes:
         y, y_test = (np.digitize(values, [0.7, 2.0]) for values in (y, y_test))
         model = ck.CKNeighborsClassifier(time_budget=budget)
-    if peer:
+    if boosted:
         kind = (
             HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
         )
@@ -145,7 +145,7 @@ def default_large(bench: Bench) -> Figures:
     rows = bench.size(200_000)
     for name, classes in ("Regressor", False), ("Classifier", True):
         ours, peer, tenth = (
-            bench.run(time_mixed, rows=size, classes=classes, **{"peer": is_peer})
+            bench.run(time_mixed, rows=size, classes=classes, boosted=is_peer)
             for size, is_peer in ((rows, False), (rows, True), (rows // 10, False))
         )
         for what, other, key, most in (
