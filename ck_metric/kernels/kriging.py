@@ -177,51 +177,64 @@ def krige_locally(
     """Fill in the kriging weights of each query's neighbours `found`."""
     count, width = found.shape[1], points.shape[1]
     size = (count + 8) // 8 * 8  # whole vectors, with room for the query
-    near, leaning = np.zeros((width, size)), np.zeros((width, size))
-    system, norms = np.empty((count, size)), np.empty(size)
+    near, leaning = np.zeros((size, width)), np.zeros((size, width))
+    columns, norms = np.zeros((width, size)), np.zeros(size)
+    products, system = np.zeros((size, size)), np.zeros((size, size))
     has_trend = False
     for slope in trend:
         has_trend |= slope != 0
     for query in range(len(queries)):
-        norms[:] = 0
-        for c in range(width):
-            near[c, count], leaning[c, count] = 0.0, queries[query, c] * trend[c]
-        for at in range(count):
-            point = points[found[query, at]]
-            for c in range(width):  # offsets from the query keep their digits
-                near[c, at] = (point[c] - queries[query, c]) * scales[c]
-                norms[at] += near[c, at] ** 2
-            if has_trend:
-                for c in range(width):
-                    leaning[c, at] = point[c] * trend[c]
+        here = queries[query]
+        for at in range(count):  # offsets from the query keep their digits
+            point, offset = points[found[query, at]], near[at]
+            for c in range(width):
+                offset[c] = (point[c] - here[c]) * scales[c]
+        for c in range(
+            width
+        ):  # BLAS has a faster path for small, untransposed products
+            for at in range(count):
+                columns[c, at] = near[at, c]
         if shape == EXPONENTIAL:
             for at in range(count):
-                _taxicab(near[:, at], near, system[at])
+                _taxicab(near[at], columns, system[at])
         else:
-            products = near.T @ near
+            np.dot(near, columns, products)
+            for at in range(size):
+                norms[at] = products[at, at]
             for at in range(count):
+                row, inner, own = system[at], products[at], norms[at]
                 for to in range(size):
-                    system[at, to] = norms[at] + norms[to] - 2 * products[at, to]
-        _shape_in_place(system.reshape(-1), shape)
+                    row[to] = own + norms[to] - 2 * inner[to]
+        cells = system[:count].reshape(-1)
+        _shape_in_place(cells, shape)
         if has_trend:
-            products = leaning.T @ leaning
-            for at in range(count):
-                for to in range(size):
-                    system[at, to] += products[at, to]
+            for at in range(count + 1):
+                point = points[found[query, at]] if at < count else here
+                for c in range(width):
+                    leaning[at, c] = point[c] * trend[c]
+            np.dot(leaning, leaning.T, products)
+            linear = products.reshape(-1)
+            for at in range(len(cells)):
+                cells[at] += linear[at]
+        for at in range(len(cells)):
+            cells[at] += 1
         for at in range(count):  # the rows become those of U, where K = UᵀU
-            row = system[at]
-            for to in range(size):
-                row[to] += 1
-            own = noise[found[query, at]]
+            row, own = system[at], noise[found[query, at]]
             row[at] += own
-            for before in range(at):
-                lead, earlier = system[before, at], system[before]
-                for to in range(size):
-                    row[to] -= lead * earlier[to]
-            gain = 1 / math.sqrt(max(row[at], own))
+            first, whole = np.uint64(at // 8 * 8), at - at % 4
+            for by in range(0, whole, 4):  # four earlier rows to each pass
+                a, b = system[by, at], system[by + 1, at]
+                u, v = system[by + 2, at], system[by + 3, at]
+                p, q, r, s = system[by], system[by + 1], system[by + 2], system[by + 3]
+                for to in range(first, np.uint64(size)):
+                    row[to] -= a * p[to] + b * q[to] + u * r[to] + v * s[to]
+            for by in range(whole, at):
+                a, p = system[by, at], system[by]
+                for to in range(first, np.uint64(size)):
+                    row[to] -= a * p[to]
+            norms[at] = gain = 1 / math.sqrt(max(row[at], own))
             for to in range(size):
                 row[to] = row[to] * gain if to > at else 0.0
-            norms[at] = gain
         for at in range(count - 1, -1, -1):
             rest = system[at, count]
             for to in range(at + 1, count):

@@ -162,9 +162,15 @@ class NearVote:
         found, code = found.astype(np.int32, copy=False), SHAPES.index(covariance.shape)
         model = np.array(covariance.scales), np.array(covariance.trend), code
 
+        points = np.require(poll.points, np.float64, ["C", "W"])
+
         def krige(start: int, stop: int) -> None:
-            task = queries.points[start:stop], found[start:stop], *model
-            krige_locally(poll.points, noise, *task, weights[start:stop])
+            task = (
+                np.array(queries.points[start:stop], order="C"),
+                found[start:stop],
+                *model,
+            )
+            krige_locally(points, noise, *task, weights[start:stop])
 
         workers.spans(krige, len(found), _KRIGED_AT_ONCE)
         return _as_matrix(weights, found, len(noise))
