@@ -62,7 +62,7 @@ def check_job_fits(job: str, numbers: float, advice: str) -> None:
 
 def as_dense(array: Any, copies: int = 1) -> Any:
     """Make a sparse matrix dense, if there is room for this many copies of it."""
-    if not sparse.issparse(array):
+    if not bool(sparse.issparse(array)):
         return array
     job = "A dense array of " + " x ".join(f"{length:,}" for length in array.shape)
     advice = "Reduce the columns with TruncatedSVD first."
@@ -401,7 +401,7 @@ def estimator(cls: _Class) -> _Class:
     inherited, own = getattr(cls, "__dataclass_fields__", {}), [*cls.__annotations__]
     while own and (own[-1] in inherited or own[-1].startswith("_")):
         own.pop()
-    made: Any = dataclass(cls, eq=False, repr=False, kw_only=True)  # type: ignore[call-overload]
+    made: Any = dataclass(cls, eq=False, repr=False, kw_only=True)
     known = inspect.signature(made.__init__).parameters
     order = [
         known[name] for name in dict.fromkeys(["self", *own, *known]) if name in known

@@ -1,4 +1,4 @@
-"""Files that are easily misread, raw tables, and the bulk parser against the slow one."""
+"""Files that are easily misread, raw tables, and the bulk parser."""
 
 import warnings
 

@@ -207,6 +207,13 @@ def test_groups_give_an_estimate_that_holds_for_new_subjects():
     assert log_loss(new[1], chances) < log_loss(new[1], leaky.predict_proba(new[0]))
 
 
+def test_groups_that_allow_no_validation_and_clashing_labels_are_pointed_out():
+    with pytest.warns(UserWarning, match="Nothing was validated"):
+        Classifier().fit(WINE[:130], GRAPE[:130], groups=GRAPE[:130])
+    with pytest.warns(UserWarning, match="1 row.s. repeat an earlier row"):
+        Classifier().fit(np.r_[0:8, 0][:, None], [0, 1] * 4 + [1])
+
+
 def test_weights_and_groups_are_routed():
     X, y, weights, groups = WINE, GRAPE, 1.0 + np.arange(178) % 3, np.arange(178) % 9
     with sklearn.config_context(enable_metadata_routing=True):

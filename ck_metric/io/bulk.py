@@ -101,13 +101,14 @@ class BulkReader:
             data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
         texts = {at: object for at in range(self.width) if at not in self.numeric}
         try:
+            gaps: Any = dict.fromkeys(self.numeric, self.gaps)
             frame: Any = pd.read_csv(
                 io.BytesIO(data),
                 sep=gap,
                 header=None,
                 dtype=texts,
                 decimal=self.decimal or "\x01",  # while in doubt, whole numbers only
-                na_values=dict.fromkeys(self.numeric, self.gaps),
+                na_values=gaps,
                 keep_default_na=False,
                 skipinitialspace=gap != " " and b" " in data,  # it slows the parser
                 low_memory=False,

@@ -189,9 +189,7 @@ def krige_locally(
             point, offset = points[found[query, at]], near[at]
             for c in range(width):
                 offset[c] = (point[c] - here[c]) * scales[c]
-        for c in range(
-            width
-        ):  # BLAS has a faster path for small, untransposed products
+        for c in range(width):  # BLAS is faster if neither side is transposed
             for at in range(count):
                 columns[c, at] = near[at, c]
         if shape == EXPONENTIAL:

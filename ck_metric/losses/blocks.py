@@ -29,9 +29,10 @@ def _hashes(rows: Any) -> NDArray[np.uint64]:
         bits = (values + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
         return bits ^ bits >> np.uint64(32)
 
-    if sparse.issparse(rows):
+    if bool(sparse.issparse(rows)):
         terms = bits_of(rows.data) * odd[rows.indices]
-        return np.diff(np.append(np.uint64(0), terms.cumsum())[rows.indptr])
+        sums = np.append(np.uint64(0), terms.cumsum())
+        return np.asarray(np.diff(sums[rows.indptr]))
     pieces = np.array_split(rows, 1 + rows.size // _HASH_CELLS)
     return np.concatenate([bits_of(piece) @ odd for piece in pieces])
 

@@ -209,7 +209,7 @@ class MarginLoss(Loss):
 
     def _score(self, piece: tuple[Any, ...], distances: Floats) -> tuple[float, Floats]:
         slopes = np.zeros(len(distances))
-        task = distances, *piece, float(self.margin), float(self.mu), slopes
+        task: Any = distances, *piece, float(self.margin), float(self.mu), slopes
         hinges = _few_hinges if len(piece[-1]) <= SMALL_ROWS else _hinges
         return hinges(*task), slopes
 

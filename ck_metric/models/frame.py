@@ -29,7 +29,7 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, rows: Any, weights: Floats | None = None) -> "Moments":
         """Measure dense or CSR rows. A constant column's deviation is exactly 0."""
-        if sparse.issparse(rows):
+        if bool(sparse.issparse(rows)):
             return cls._of_sparse(
                 rows, np.ones(rows.shape[0]) if weights is None else weights
             )
@@ -81,7 +81,7 @@ _MOSTLY_ZERO = 0.1  # the share of rows that such a column fills, at most
 
 
 def _is_wide(rows: Any, width: int) -> bool:
-    if sparse.issparse(rows) and rows.shape[0] * width > _MOST_DENSE:
+    if bool(sparse.issparse(rows)) and rows.shape[0] * width > _MOST_DENSE:
         return width > WIDE
     return width > int(np.clip(rows.shape[0], WIDE, _TOO_WIDE))
 
@@ -138,7 +138,7 @@ class Frame:
     def _scaled(self, X: Any) -> tuple[Any, Floats]:
         """Scale the kept columns; return them, and the mean that they still have."""
         mean = self.mean[self.kept]
-        if sparse.issparse(X):
+        if bool(sparse.issparse(X)):
             return X[:, self.kept] @ sparse.diags_array(
                 1 / self.scale
             ), mean / self.scale

@@ -53,7 +53,7 @@ def _outcomes(targets: Any, rng: np.random.Generator) -> Floats:
         is_few = count <= _MOST_OUTCOMES
         codes = np.eye(count) if is_few else rng.normal(size=(count, _MOST_OUTCOMES))
         outcomes = codes[targets]
-    return outcomes - outcomes.mean(axis=0)
+    return np.asarray(outcomes - outcomes.mean(axis=0))
 
 
 def subspace(

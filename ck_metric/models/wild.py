@@ -27,7 +27,7 @@ def _fence(tail: Floats, reach: Floats) -> Floats:
     """Follow rising values from the bulk's edge, `tail[0]`, to the first break."""
     fences = tail[0] + np.maximum(reach, _BREAK * (tail - tail[0]))
     breaks = np.vstack([tail[1:] > fences[:-1], np.ones(len(reach), bool)])
-    return fences[breaks.argmax(axis=0), np.arange(len(reach))]
+    return np.asarray(fences[breaks.argmax(axis=0), np.arange(len(reach))])
 
 
 class Fences(NamedTuple):

@@ -56,6 +56,13 @@ def choose(
     plan = Plan(n_neighbors, weights, len(whole.sites.weights), whole.mean, seed, haste)
     is_set = given and weights in ("uniform", "distance") and n_neighbors != "auto"
     folds = [] if is_set else make_folds(cases, np.random.default_rng(seed))
+    if whole.groups is not None and not (folds or is_set):
+        warnings.warn(
+            "Nothing was validated or chosen: without one group, the others have too "
+            "few rows or classes.",
+            UserWarning,
+            stacklevel=4,
+        )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # candidates are cut short on purpose
         if folds:

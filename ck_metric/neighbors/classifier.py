@@ -25,12 +25,13 @@ from .._validation import check_parameter, check_several_classes, encode_labels
 from ..columns.encoder import ColumnEncoder
 from ..learners.base import MetricTransformer
 from ..models.covariance import Covariance
+from .answering import in_memory
 from .blending import log_prior
 from .committee import Committee, Member
 from .kriging import LandmarkVote
 from .ledger import Ledger
 from .polls import NearVote
-from .predictor import Predictor, in_memory
+from .predictor import Predictor
 
 # %% ../../nbs/internals/neighbors/classifier.ipynb #0143e97c
 _MANY_CLASSES = 20
@@ -216,7 +217,7 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
         return chances
 
     def _errors(self, scores: Floats, targets: Any) -> Floats:
-        return 1 - self._chances(scores)[np.arange(len(targets)), targets]
+        return np.asarray(1 - self._chances(scores)[np.arange(len(targets)), targets])
 
     def _trusted(self, rows: Any, workers: Workers) -> tuple[Floats, Floats]:
         """Return the scores after doubt, and the part of them that it kept."""

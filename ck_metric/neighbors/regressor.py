@@ -17,7 +17,8 @@ from sklearn.metrics import r2_score
 from .._jit import Floats
 from .._threads import Workers
 from .._validation import as_numbers, check_parameter
-from .predictor import Predictor, in_memory
+from .answering import in_memory
+from .predictor import Predictor
 
 # %% ../../nbs/internals/neighbors/regressor.ipynb #363e8866
 _ABSURD = 300  # times the range that holds nine tenths of the distinct values

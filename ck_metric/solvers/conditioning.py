@@ -50,7 +50,7 @@ def _neighbor_marks(held: Ints, scene: Scene) -> Floats:
     labels, weights = scene.block.labels, scene.block.counts[held]
     found = scene.nearest(len(_VOTES), "all", held)
     votes = np.where(found == held[:, None], -1, labels[found])
-    return vote_marks(votes, labels[held]) * (weights / weights.mean())
+    return np.asarray(vote_marks(votes, labels[held]) * (weights / weights.mean()))
 
 
 def _ranking_marks(held: Pairs, scene: Scene) -> Floats:
