@@ -436,6 +436,18 @@ def test_a_budget_that_is_spent_at_once_still_gives_a_model():
     assert Regressor(time_budget=1e-6).fit(TABLE, NUMBER).score(NEW, NEW_NUMBER) > 0.3
 
 
+def test_a_budget_lets_a_sample_vote_and_keeps_a_rare_class():
+    rng = np.random.default_rng(0)
+    y = (np.arange(9000) < 5) * 2 + (np.arange(9000) > 4500)
+    X = rng.normal(size=(9000, 2)) + 20 * y[:, None]
+    model = Classifier(time_budget=1e-6).fit(X, y)
+    voters = model._committee.ledger.weights > 0
+    assert (
+        model.n_samples_fit_ == 9000 and 2800 < voters.sum() < 3200 and voters[:5].all()
+    )
+    assert (y[model.explain(X[-3:]).neighbors] == 1).all()
+
+
 def test_plots_draw_what_the_model_says(classifier):
     found = classifier.explain(NEW[:2], 4)
     bars = ck.plots.contributions(found, 1).patches

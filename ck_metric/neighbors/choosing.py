@@ -51,7 +51,7 @@ def choose(
     bar: Any,
 ) -> Choice:
     """Choose what is left open. `final` is the `given` learner, fitted to all rows."""
-    usual = _USUAL_SECONDS[0] + _USUAL_SECONDS[1] * len(whole)
+    usual = _USUAL_SECONDS[0] + _USUAL_SECONDS[1] * len(cases.key)
     haste = 1.0 if budget is None else min(1.0, budget / (2 * usual))
     plan = Plan(n_neighbors, weights, len(whole.sites.weights), whole.mean, seed, haste)
     is_set = given and weights in ("uniform", "distance") and n_neighbors != "auto"

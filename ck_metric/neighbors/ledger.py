@@ -38,6 +38,10 @@ def stacked(upper: Any, lower: Any) -> Any:
 
 
 def _site_numbers(rows: Any, weights: Floats) -> Ints:
+    if not weights.all():
+        site, at = np.full(len(weights), -1), np.flatnonzero(weights)
+        site[at] = _site_numbers(rows[at], weights[at])
+        return site
     copies = first_copies(rows)
     firsts = np.flatnonzero(np.bincount(copies, weights))
     distinct = rows if len(firsts) == len(copies) else rows[firsts]
@@ -48,7 +52,7 @@ def _site_numbers(rows: Any, weights: Floats) -> Ints:
     numbers[firsts[np.argsort(distinct @ gains, kind="stable")]] = np.arange(
         len(firsts)
     )
-    return np.where(weights > 0, numbers[copies], -1)
+    return numbers[copies]
 
 
 @dataclass(eq=False)

@@ -52,6 +52,24 @@ _FEW_ROWS = 3  # a class of so few is worth a warning
 _MOST_GATHERED = 250_000  # rows of a Dask collection that are stored
 
 
+_ROWS_PER_SECOND = 6000  # of a time budget; even preparing more would use it up
+_LEAST_VOTERS, _LEAST_OF_A_CLASS = 3000, 30
+
+
+def _affordable(
+    weights: Floats, targets: Any, n_classes: int, budget: float, seed: int
+) -> Floats:
+    """Keep the weight of a random sample of rows. Each stands for those left out."""
+    chance: Any = max(_LEAST_VOTERS, _ROWS_PER_SECOND * budget) / np.count_nonzero(
+        weights
+    )
+    if n_classes:
+        sizes = np.bincount(targets, weights > 0).clip(1)
+        chance = np.maximum(chance, _LEAST_OF_A_CLASS / sizes)[targets]
+    drawn = np.random.default_rng(seed).random(len(weights)) < chance
+    return np.asarray(weights * drawn / np.minimum(chance, 1))
+
+
 class Predictor(FittedPredictor):
     """A committee of votes over stored rows. A subclass reads targets and scores."""
 
@@ -127,6 +145,8 @@ class Predictor(FittedPredictor):
         rows, final, refit = self._learn_given(
             X, labels, targets, weights, codes, settings
         )
+        if self.time_budget is not None and self.learner is None:
+            weights = _affordable(weights, targets, n_classes, self.time_budget, seed)
         whole = Ledger.of(rows, targets, n_classes, weights, codes)
         if n_classes and self.learner is None:  # as a learner that was given would
             sites = whole.sites
