@@ -34,7 +34,10 @@ from .ledger import Ledger
 from .trials import Candidate, Plan, describe
 
 # %% ../../nbs/internals/neighbors/choosing.ipynb #17f93cbd
-_USUAL_SECONDS = 2.0, 2e-5  # of a default fit on two cores: fixed, and for each row
+_USUAL_SECONDS = (
+    6.0,
+    3e-4,
+)  # of a default fit on two slow cores: fixed, and for each row
 
 
 def choose(

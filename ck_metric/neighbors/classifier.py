@@ -119,7 +119,7 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
         Multiplies each class's odds. `"balanced"` is as if all were equally common.
     time_budget : float, optional
         Seconds for choosing and fitting the default metrics, apart from compiling. Less
-        is tried, and only 6,000 rows vote for each second; the model then depends on
+        is tried, and only 3,000 rows vote for each second; the model then depends on
         the clock.
 
     Attributes

@@ -35,7 +35,7 @@ from .folds import FEW_CASES, Cases, Fold
 from .kriging import LandmarkVote
 from .ledger import Ledger
 from .polls import Poll
-from .trials import Candidate, Entry, Plan, try_candidate
+from .trials import HURRIED, Candidate, Entry, Plan, try_candidate
 
 # %% ../../nbs/internals/neighbors/contest.ipynb #4484f1f8
 _SKEWED = 0.5  # the skewness above which logarithms are tried
@@ -50,7 +50,7 @@ _FINAL_ITERATIONS = 40
 _SCREENED = 1200  # cases that vote while many rows' candidates are screened
 _LEAST_SHARE = 0.04
 _WORTHWHILE = 0.98  # what one more member must multiply the loss by, with many rows
-_TRYING, _SOLVING = 0.6, 0.9  # the shares of a time budget by which each stage ends
+_TRYING, _SOLVING = 0.8, 1.0  # the shares of a time budget by which each stage ends
 
 
 def _kriging_candidates(ledger: Ledger, plan: Plan) -> list[Candidate]:
@@ -201,7 +201,9 @@ class Contest:
             self.entries = self.attempt([plain], "near", few, must=True)[:1]
             self.entries[0] = self.entries[0]._replace(place=0)
         wanted = [plain] * bool(ledger.n_classes or n <= FEW_CASES or not kriging)
-        if self.is_large:
+        if plan.haste < HURRIED:  # better one candidate finished than several begun
+            self.entries += self.attempt(kriging[-2:-1], "all")
+        elif self.is_large:
             ((kept, held),) = self.folds
             sample = kept[:: 1 + len(kept) // _SCREENED]
             self.entries += self.attempt(wanted, votes)

@@ -52,7 +52,7 @@ _FEW_ROWS = 3  # a class of so few is worth a warning
 _MOST_GATHERED = 250_000  # rows of a Dask collection that are stored
 
 
-_ROWS_PER_SECOND = 6000  # of a time budget; even preparing more would use it up
+_ROWS_PER_SECOND = 3000  # of a time budget; even preparing more would use it up
 _LEAST_VOTERS, _LEAST_OF_A_CLASS = 3000, 30
 
 

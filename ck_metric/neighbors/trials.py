@@ -32,6 +32,7 @@ from .selection import candidate_votes, log_losses
 _LANDMARK_WORK = 3e10  # sites × landmarks², about a second
 _LANDMARKS = (640, 2000)
 _KRIGED_NEIGHBORS = 39  # with the query, they fill whole vectors
+HURRIED = 0.25  # with less haste than this, one candidate tries one vote
 _MEASURED = 20_000  # sites from which typical distances are taken
 
 
@@ -64,7 +65,7 @@ class Plan:
         if self.is_exact:
             return FullVote(covariance, prior)
         count = np.clip(np.sqrt(_LANDMARK_WORK / self.n_sites), *_LANDMARKS)
-        count = min(len(points), int(1 + count * self.haste**0.5))
+        count = min(len(points), int(1 + count * self.haste**0.6))
         return LandmarkVote(
             covariance, points[np.linspace(0, len(points) - 1, count, dtype=int)]
         )
@@ -118,6 +119,8 @@ class Plan:
         ]
         if fixed or which == "near":
             return [*near]
+        if self.haste < HURRIED:
+            return [self.of_all(learned, points)]
         return [self.of_all(learned, points), self.of_all(finer, points), *near]
 
 # %% ../../nbs/internals/neighbors/trials.ipynb #82f2ea13
