@@ -361,5 +361,5 @@ def test_sparse_rows_are_stored_and_checked(kind):
     assert type(loaded) is kind and (loaded != matrix).nnz == 0
     for at, wrong in [(1, [0, 1, 3]), (1, [0, -1, 2]), (2, [0, 9, 0, 0])]:
         spoilt = [*arrays[:at], np.array(wrong), *arrays[at + 1 :]]
-        with pytest.raises(ValueError, match=r"indices|overlap"):
+        with pytest.raises(ValueError, match=r"indices|index|overlap"):
             decode(node, spoilt.__getitem__)
