@@ -105,6 +105,7 @@ def test_a_scheduler_without_dask_says_what_to_install(monkeypatch):
         evaluate(X, y, scheduler="unused")
 
 
+@pytest.mark.slow
 def test_folds_run_on_a_dask_cluster_with_the_same_scores(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setitem(TABLES, "table3", (Setting("lmnn"),))
