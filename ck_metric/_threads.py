@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
@@ -86,7 +86,8 @@ class Workers:
                 waiting.clear()  # an error or an interrupt stops the other threads
 
         others = min(self.count, len(items)) - 1
-        futures = [self._pool.submit(drain) for _ in range(others)]
+        # A new thread would not know of the caller's time limit.
+        futures = [self._pool.submit(copy_context().run, drain) for _ in range(others)]
         drain()
         for future in futures:
             if not future.cancel():
