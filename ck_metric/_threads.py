@@ -63,13 +63,13 @@ class Workers:
 
     def __init__(self, count: int = 1) -> None:
         self.count = count
-        self._pool = ThreadPoolExecutor(count - 1) if count > 1 else None
+        self._pool: ThreadPoolExecutor | None = None  # one row's work never needs it
 
     def map(
         self, function: Callable[[_Item], _Result], items: Sequence[_Item]
     ) -> list[_Result]:
         """Apply `function` to each item."""
-        if self._pool is None or len(items) < 2:
+        if self.count == 1 or len(items) < 2:
             return [function(_in_time(item)) for item in items]
         results: list[Any] = [None] * len(items)
         waiting = list(reversed(range(len(items))))
@@ -85,6 +85,7 @@ class Workers:
             finally:
                 waiting.clear()  # an error or an interrupt stops the other threads
 
+        self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
         others = min(self.count, len(items)) - 1
         # A new thread would not know of the caller's time limit.
         futures = [self._pool.submit(copy_context().run, drain) for _ in range(others)]
@@ -116,23 +117,23 @@ SERIAL = Workers()
 class _SerialBlas:
     lock = threading.Lock()
     users = 0
-    limit: ClassVar[Any] = None
+    before: ClassVar[list[int]] = []
 
     @staticmethod
     @cache
-    def controller() -> Any:
+    def libraries() -> Any:
         import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded to be found)
 
-        return ThreadpoolController()
+        return ThreadpoolController().select(user_api="blas").lib_controllers
 
     @classmethod
     def change_users(cls, change: int) -> None:
         with cls.lock:
             if cls.users == 0:
-                cls.limit = cls.controller().limit(limits=1, user_api="blas")
+                cls.before = [library.num_threads for library in cls.libraries()]
             cls.users += change
-            if cls.users == 0:
-                cls.limit.restore_original_limits()
+            for library, count in zip(cls.libraries(), cls.before, strict=True):
+                library.set_num_threads(1 if cls.users else count)
 
     @classmethod
     def renew_lock(cls) -> None:

@@ -185,7 +185,10 @@ class Metric(ABC):
 
     def embed(self, X: ArrayLike) -> Floats:
         """Map rows to coordinates in which chords are easy: see `signature`."""
-        return self._embed(self._prepare(self._rows(X, "X"), "X"))
+        return self._points(self._rows(X, "X"))
+
+    def _points(self, rows: Any) -> Floats:
+        return self._embed(self._prepare(rows, "X"))
 
     def __call__(self, u: ArrayLike, v: ArrayLike, squared: bool = False) -> float:
         """Measure between two vectors, as SciPy and scikit-learn expect."""

@@ -7,6 +7,7 @@ __all__ = ['ProductMetric']
 
 # %% ../../nbs/beyond/product_geometry.ipynb #4109b3d8
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,6 +28,9 @@ def _unroll(embedded: Floats, radius: float) -> Floats:
     return np.column_stack([w * (np.arcsinh(sinh) / sinh)[:, None], np.zeros(len(w))])
 
 # %% ../../nbs/beyond/product_geometry.ipynb #0b1f6ea1
+_FEW_ROWS, _SAFE = 64, 1e50  # coordinates beyond the latter are checked for overflow
+
+
 class ProductMetric(Metric):
     """Several Cayley-Klein metrics on the same rows, combined as by Pythagoras.
 
@@ -97,6 +101,30 @@ class ProductMetric(Metric):
         self, rows: Floats, name: str, numbers: Indices | None = None
     ) -> list[Any]:
         return [factor._place(rows, name, numbers) for factor in self.factors]
+
+    @cached_property
+    def _spheres(self) -> tuple[Floats, ...] | None:
+        """The factors as stacked arrays, if all are elliptic and of one size."""
+        sizes = {factor.components.shape for factor in self.factors}
+        if len(sizes) > 1 or min(factor.curvature for factor in self.factors) <= 0:
+            return None
+        parts = [(f.components.T, [f.center], [[f.curvature]]) for f in self.factors]
+        return tuple(map(np.array, zip(*parts, strict=True)))
+
+    def _points(self, rows: Any) -> Floats:
+        # For a few rows the cost is in the number of calls, so the factors share them.
+        if isinstance(rows, np.ndarray) and len(rows) <= _FEW_ROWS and self._spheres:
+            maps, centers, curvatures = self._spheres
+            Z = (rows - centers) @ maps
+            if abs(Z).max() < _SAFE:
+                norms = np.vecdot(Z, Z)[..., None]
+                r = np.sqrt(1 + curvatures * norms)
+                heights = np.sqrt(curvatures) * norms / (1 + r)
+                blocks = np.concatenate([Z, heights], 2) * (
+                    self.weights[:, None, None] / r
+                )
+                return blocks.swapaxes(0, 1).reshape(len(rows), -1)
+        return super()._points(rows)
 
     def _embed(self, placed: list[Any], among: Sequence[int] | None = None) -> Floats:
         blocks = []

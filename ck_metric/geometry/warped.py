@@ -63,14 +63,20 @@ class WarpedMetric(Metric):
         """Convert distances to chords of the embedding."""
         return self.base.chord(distance)
 
-    def _place(self, rows: Any, name: str, numbers: Indices | None = None) -> Any:
+    def _warp(self, rows: Any) -> Any:
         if isinstance(rows, np.ndarray):
-            warped = np.arcsinh((rows - self.center) / self.scale)
-        else:  # zeros stay zeros in each column whose centre is 0
-            ones = sparse.csr_array(np.ones((rows.shape[0], 1)))
-            warped = rows - ones @ sparse.csr_array(self.center[None])
-            warped.data = np.arcsinh(warped.data / self.scale[warped.indices])
-        return self.base._prepare(warped, name, numbers)
+            return np.arcsinh((rows - self.center) / self.scale)
+        # Zeros stay zeros in each column whose centre is 0.
+        ones = sparse.csr_array(np.ones((rows.shape[0], 1)))
+        warped = rows - ones @ sparse.csr_array(self.center[None])
+        warped.data = np.arcsinh(warped.data / self.scale[warped.indices])
+        return warped
+
+    def _place(self, rows: Any, name: str, numbers: Indices | None = None) -> Any:
+        return self.base._prepare(self._warp(rows), name, numbers)
+
+    def _points(self, rows: Any) -> Floats:
+        return self.base._points(self._warp(rows))
 
     def _embed(self, placed: Any) -> Floats:
         return self.base._embed(placed)

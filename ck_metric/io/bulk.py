@@ -11,11 +11,13 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._threads import open_workers
 from . import layout
 from .layout import CellBlock, in_blocks
 from ck_metric.io.text import (
@@ -28,9 +30,9 @@ from ck_metric.io.text import (
 from .totals import FOOT_ROWS
 
 # %% ../../nbs/internals/io/bulk.ipynb #1b231dea
-# A batch has this many characters for each cell of a block: a few megabytes, since each
-# call of the parser has a fixed cost of some milliseconds.
-_BATCH_CHARACTERS = 32
+# A batch has this many characters for each cell of a block: a few megabytes for each
+# of its parts, since each call of the parser has a fixed cost of some milliseconds.
+_BATCH_CHARACTERS, _PARTS = 64, 2
 # Before 3.1, pandas's usual converter may miss the last bit of a number.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _EXACTLY: dict[str, Any] = {} if _IS_EXACT else {"float_precision": "round_trip"}
@@ -90,13 +92,40 @@ class BulkReader:
         return block
 
     def _parse(self, text: str) -> CellBlock | None:
-        gap, first, data = self.delimiter, self._taken + 1, text.encode()
+        gap, first = self.delimiter, self._taken + 1
         if (
             not gap.isascii()
             or gap == self.decimal == "."
             or (gap == " " and '"' in text)
         ):
             return None
+        shares = (len(text) * at // _PARTS for at in range(1, _PARTS + 1))
+        edges = sorted({0, *(text.rfind("\n", 0, share) + 1 for share in shares)})
+        with open_workers() as workers:  # the parser releases the GIL
+            parts = workers.map(self._read, [text[a:b] for a, b in pairwise(edges)])
+        if not parts or None in parts:
+            return None
+        filled = np.concatenate([part[0] for part in parts])
+        columns = [
+            np.concatenate(pieces) if at in self.numeric else [*chain(*pieces)]
+            for at, pieces in enumerate(zip(*(part[1] for part in parts), strict=True))
+        ]
+        empty = np.arange(len(columns[0]))
+        for at in self.numeric:
+            empty = empty[np.isnan(np.take(columns[at], empty))]
+        if len(empty):
+            return None
+
+        def as_text() -> Iterator[CellBlock]:
+            rows = split_rows(lines_of([text]), gap, first)
+            return in_blocks((row for row in rows if "".join(row[1])), self.width)
+
+        self._taken += len(filled)
+        return CellBlock(first + np.flatnonzero(filled), columns, as_text)
+
+    def _read(self, text: str) -> Any:
+        """Return which lines are filled, and their columns; `None` if any is odd."""
+        gap, data = self.delimiter, text.encode()
         if gap == " ":
             data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
         texts = {at: object for at in range(self.width) if at not in self.numeric}
@@ -116,30 +145,17 @@ class BulkReader:
             )
         except (ValueError, OverflowError):
             return None
-        ends = np.frombuffer(data, np.uint8) == ord("\n")
-        numbers = first + np.arange(n_lines := int(np.count_nonzero(ends)))
-        if len(frame) < n_lines:  # it passed over empty lines
-            numbers = numbers[np.diff(np.flatnonzero(ends), prepend=-1) > 1]
-        if not self._is_regular(data, frame, len(numbers)):
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        filled = np.diff(ends, prepend=-1) > 1  # the parser passes over empty lines
+        if not self._is_regular(data, frame, int(filled.sum())):
             return None
-        columns: list[Any] = [
+        columns = [
             frame[at].to_numpy() if at in self.numeric else frame[at].tolist()
             for at in range(self.width)
         ]
         if any(columns[at].dtype.kind not in "if" for at in self.numeric):
             return None
-        empty = np.arange(len(frame))
-        for at in self.numeric:
-            empty = empty[np.isnan(columns[at][empty])]
-        if len(empty):
-            return None
-
-        def as_text() -> Iterator[CellBlock]:
-            rows = split_rows(lines_of([text]), gap, first)
-            return in_blocks((row for row in rows if "".join(row[1])), self.width)
-
-        self._taken += n_lines
-        return CellBlock(numbers, columns, as_text)
+        return filled, columns
 
     def _is_regular(self, data: bytes, frame: pd.DataFrame, n_lines: int) -> bool:
         """Tell whether every line was a full row, with quotes only round whole cells.

@@ -78,7 +78,8 @@ def decode_pieces(
     try:
         for text in _decode(stream, encoding, note):
             for mark in "\ufeff\0\x1a":  # of joined files; padding; the end in DOS
-                text = text.replace(mark, "")
+                if mark in text:  # far faster than `replace` at finding nothing
+                    text = text.replace(mark, "")
             text = rest + newlines.decode(text, final=not text)
             end = text.rfind("\n") + 1
             rest = text[end:]

@@ -20,7 +20,7 @@ _NOISE = 1e-13  # of |a|² + |b|²: more than the rounding in a sparse product
 
 
 def _squares(rows: Any) -> Floats:
-    return np.asarray((rows * rows).sum(axis=1))
+    return np.asarray(rows.power(2).sum(axis=1)).ravel()
 
 
 def sparse_between(left: Any, right: Any, i: Ints, j: Ints) -> Floats:

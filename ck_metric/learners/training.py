@@ -184,7 +184,7 @@ def distinct_rows(
             stacklevel=4,
         )
         copies = first_copies(rows, labels)
-    sizes = np.bincount(labels[copies == np.arange(len(rows))])
+    sizes = np.bincount(labels[copies == np.arange(len(copies))])
     if small := int(((sizes > 0) & (sizes <= n_neighbors)).sum()):
         warnings.warn(
             f"{small} class(es) have fewer than {n_neighbors + 1} distinct rows, so "

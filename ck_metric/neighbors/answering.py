@@ -43,7 +43,14 @@ from .folds import Cases
 from .index import CKNeighbors
 
 # %% ../../nbs/internals/neighbors/answering.ipynb #71a87665
-WIDEST_DENSE = 512  # sparse rows of more columns stay sparse
+_WIDEST_DENSE = 512  # sparse rows of more columns stay sparse
+
+
+def as_stored(rows: Any) -> Any:
+    """Make narrow sparse rows dense, and wide ones a CSR array without repeats."""
+    if not sparse.issparse(rows):
+        return rows
+    return as_dense(rows) if rows.shape[1] <= _WIDEST_DENSE else as_rows_or_csr(rows)
 
 
 def count_rows(X: Any) -> int:
@@ -333,10 +340,8 @@ class FittedPredictor(BaseEstimator):
 
 def transformed(learner: Any, X: Any) -> Any:
     """Apply a transformer that is not ours, and check what it gives."""
-    rows = as_rows_or_csr(
-        learner.transform(X), f"The output of {type(learner).__name__}"
-    )
-    return as_dense(rows) if rows.shape[1] <= WIDEST_DENSE else rows
+    name = f"The output of {type(learner).__name__}"
+    return as_stored(as_rows_or_csr(learner.transform(X), name))
 
 
 def _answer_part(

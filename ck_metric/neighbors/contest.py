@@ -41,13 +41,14 @@ from .trials import HURRIED, Candidate, Entry, Plan, try_candidate
 _SKEWED = 0.5  # the skewness above which logarithms are tried
 CASES_PER_COLUMN = 12  # from which CKKriging cannot memorise them
 _WIDEST_LINES = 2000  # columns; a weight for each of more is too much to learn
-_SEPARATED = (
-    0.35  # the error, over that of guessing, below which neighbours are trusted
-)
+_SEPARATED = 0.35  # of the error of guessing; below it, neighbours are trusted
 _PLAINLY_SEPARATED = 0.05  # and below which, with many rows, nothing else is tried
 _PRODUCT_WIDTH = 100  # coordinates; a search among more slows every prediction
+_STEPS, _CASES_PER_STEP = (40, 120), 200  # of kriging; more rows repay a longer fit
 _FINAL_ITERATIONS = 40
 _SCREENED = 1200  # cases that vote while many rows' candidates are screened
+_SOUNDED = 15_000  # cases that first vote under plain distance, if there are far more
+_HOPELESS = 1.3  # times the best loss, which more voters will not make up
 _LEAST_SHARE = 0.04
 _WORTHWHILE = 0.98  # what one more member must multiply the loss by, with many rows
 _TRYING, _SOLVING = 0.8, 1.0  # the shares of a time budget by which each stage ends
@@ -59,7 +60,7 @@ def _kriging_candidates(ledger: Ledger, plan: Plan) -> list[Candidate]:
     size = plan.haste ** (1 / 4)
     shared: dict[str, Any] = {
         "block_size": max(32, int((400 if once else 300) * size)),
-        "max_iter": max(12, int(40 * size)),
+        "max_iter": max(12, int(np.clip(n / _CASES_PER_STEP, *_STEPS) * size)),
         "random_state": None,
     }
     found = [
@@ -204,12 +205,7 @@ class Contest:
         if plan.haste < HURRIED:  # better one candidate finished than several begun
             self.entries += self.attempt(kriging[-2:-1], "all")
         elif self.is_large:
-            ((kept, held),) = self.folds
-            sample = kept[:: 1 + len(kept) // _SCREENED]
-            self.entries += self.attempt(wanted, votes)
-            if not (ledger.n_classes and self._least_error() < _PLAINLY_SEPARATED):
-                few = [(sample, held[:: 1 + len(held) // 2000])]
-                self.entries += self.attempt(self._screen(kriging, few), "all")
+            self._try_large(wanted, kriging)
         else:
             self.entries += self.attempt([*kriging, *wanted], votes)
         if ledger.n_classes and self._least_error() < _SEPARATED:
@@ -217,6 +213,22 @@ class Contest:
             learners = [RobustLearner(one) if robust else one for one in learners]
             learners += [LinesThenNCA()] * (n <= FEW_CASES and width <= _PRODUCT_WIDTH)
             self.entries += self.attempt([*map(Candidate, learners)], votes)
+
+    def _try_large(self, plain: list[Candidate], kriging: list[Candidate]) -> None:
+        """Let samples vote first, and all the cases only for those that may win."""
+        ((kept, held),) = self.folds
+        is_long = len(kept) > 2 * _SOUNDED
+        some = [(kept[:: 1 + len(kept) // _SOUNDED], held)] if is_long else None
+        before, rough = self.entries, self.attempt(plain, "near", some)
+        self.entries = before + rough
+        if not (self.held.n_classes and self._least_error() < _PLAINLY_SEPARATED):
+            few = kept[:: 1 + len(kept) // _SCREENED], held[:: 1 + len(held) // 2000]
+            self.entries += self.attempt(self._screen(kriging, [few]), "all")
+        if is_long and rough:
+            best = min(entry.loss for entry in self.entries)
+            del self.entries[len(before) : len(before) + len(rough)]
+            if rough[0].loss < _HOPELESS * best:
+                self.entries += self.attempt(plain, "near", must=not self.entries)
 
     def _screen(self, candidates: list[Candidate], few: list[Fold]) -> list[Candidate]:
         """Fit each to all cases, let a sample vote, and keep the best."""

@@ -61,12 +61,19 @@ class Poll:
     targets: Floats
     system: Any = None  # what the vote solved, kept to explain it and to extend it
     _shared: tuple[Any, Any] = (None, None)
+    _noise: tuple[float, Floats] = (np.nan, np.empty(0))
 
     def shared(self, key: Any, compute: Callable[[], Any]) -> Any:
         """Compute once what consecutive votes have in common."""
         if self._shared[0] != key:
             self._shared = key, compute()
         return self._shared[1]
+
+    def noise(self, ridge: float) -> Floats:
+        """Return each site's noise. It is kept, as a query needs only a few."""
+        if self._noise[0] != ridge:
+            self._noise = ridge, ridge / self.sites.weights
+        return self._noise[1]
 
     @cached_property
     def _by_chord(self) -> PointIndex:
@@ -114,6 +121,7 @@ class Poll:
 _TIED = 1e-12  # distances that differ by this share are equal but for rounding
 _MOST_TIED = 256  # distinct sites at one distance; the fixed order settles the rest
 _KRIGED_AT_ONCE = 512
+_FEW_QUERIES = 16  # for which a sparse matrix costs more to build than it saves
 
 
 def _as_matrix(weights: Floats, found: Ints, n_sites: int) -> Any:
@@ -150,15 +158,24 @@ class NearVote:
 
     def scores(self, poll: Poll, queries: Placed, workers: Workers) -> Floats:
         """Sum the weighted targets."""
-        return np.asarray(self.weights(poll, queries, workers) @ poll.targets)
+        if self.covariance is None or len(queries.points) > _FEW_QUERIES:
+            return np.asarray(self.weights(poll, queries, workers) @ poll.targets)
+        weights, found = self._kriged(self.covariance, poll, queries, workers)
+        return np.asarray(weights[:, None] @ poll.targets[found])[:, 0]
 
     def weights(self, poll: Poll, queries: Placed, workers: Workers) -> Any:
         """Return a sparse matrix of each site's weight for each query."""
-        if (covariance := self.covariance) is None:
+        if self.covariance is None:
             return self._shares(poll, queries, self.count + self.shares_ties, workers)
+        kriged = self._kriged(self.covariance, poll, queries, workers)
+        return _as_matrix(*kriged, len(poll.targets))
+
+    def _kriged(
+        self, covariance: Covariance, poll: Poll, queries: Placed, workers: Workers
+    ) -> tuple[Floats, Ints]:
         by = "nudged" if self.shares_ties else "chord"
         _, found = poll.nearest(queries, self.count, by, workers)
-        weights, noise = np.empty(found.shape), covariance.ridge / poll.sites.weights
+        weights, noise = np.empty(found.shape), poll.noise(covariance.ridge)
         found, code = found.astype(np.int32, copy=False), SHAPES.index(covariance.shape)
         model = np.array(covariance.scales), np.array(covariance.trend), code
 
@@ -173,7 +190,7 @@ class NearVote:
             krige_locally(points, noise, *task, weights[start:stop])
 
         workers.spans(krige, len(found), _KRIGED_AT_ONCE)
-        return _as_matrix(weights, found, len(noise))
+        return weights, found
 
     def _shares(self, poll: Poll, queries: Placed, fetch: int, workers: Workers) -> Any:
         is_flat = poll.metric is None or poll.metric.chord(1.0) == 1

@@ -23,7 +23,6 @@ from .._jit import Floats, Ints
 from .._progress import progress
 from .._threads import Workers, open_workers
 from ck_metric._validation import (
-    as_dense,
     as_generator,
     as_groups,
     as_weights,
@@ -35,8 +34,8 @@ from ..geometry.base import as_indices
 from ..learners.base import MetricTransformer
 from ..learners.training import distinct_rows
 from ck_metric.neighbors.answering import (
-    WIDEST_DENSE,
     FittedPredictor,
+    as_stored,
     count_rows,
     transformed,
 )
@@ -190,8 +189,7 @@ class Predictor(FittedPredictor):
         is_frozen = isinstance(learner, FrozenEstimator)
         if learner is None or isinstance(learner, MetricTransformer):
             self.encoder_, rows = learn_columns(self, X, targets, groups, weights)
-            if rows.shape[1] <= WIDEST_DENSE:
-                rows = as_dense(rows)
+            rows = as_stored(rows)
             if learner is not None:
                 learner = prepared(learner, verbose=self.verbose, **settings)
                 learner.fit(rows, labels, **fit_options(weights, groups))
@@ -199,11 +197,8 @@ class Predictor(FittedPredictor):
         validate_data(self, X, skip_check_array=True)
         if is_frozen and isinstance(learner.estimator, MetricTransformer):
             self.encoder_ = learner.encoder_
-            return (
-                encode_columns(learner.estimator, self.encoder_, X).copy(),
-                learner,
-                None,
-            )
+            rows = as_stored(encode_columns(learner.estimator, self.encoder_, X))
+            return rows.copy(), learner, None
         self.encoder_ = None
 
         def refit(wanted: Ints, kept: Ints) -> Any:

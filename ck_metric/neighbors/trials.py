@@ -33,6 +33,7 @@ _LANDMARK_WORK = 3e10  # sites × landmarks², about a second
 _LANDMARKS = (640, 2000)
 _KRIGED_NEIGHBORS = 39  # with the query, they fill whole vectors
 HURRIED = 0.25  # with less haste than this, one candidate tries one vote
+_MOST_TAUGHT = 60_000  # cases; the longest fit of CKKriging draws fewer
 _MEASURED = 20_000  # sites from which typical distances are taken
 
 
@@ -58,17 +59,14 @@ class Plan:
         """Whether a vote of all sites can be solved as it stands."""
         return bool(self.n_sites <= MOST_EXACT * self.haste ** (1 / 3))
 
-    def of_all(
-        self, covariance: Covariance, points: Floats, prior: Any = None
-    ) -> AnyVote:
+    def of_all(self, covariance: Covariance, points: Floats) -> AnyVote:
         """Return kriging over all sites, exactly if they are few enough."""
         if self.is_exact:
-            return FullVote(covariance, prior)
+            return FullVote(covariance)
         count = np.clip(np.sqrt(_LANDMARK_WORK / self.n_sites), *_LANDMARKS)
         count = min(len(points), int(1 + count * self.haste**0.6))
-        return LandmarkVote(
-            covariance, points[np.linspace(0, len(points) - 1, count, dtype=int)]
-        )
+        landmarks = points[np.linspace(0, len(points) - 1, count, dtype=int)]
+        return LandmarkVote(covariance, landmarks)
 
     def votes_for(self, learner: Any, points: Any, which: str) -> list[AnyVote]:
         """List the votes to try, with the likeliest first."""
@@ -77,7 +75,8 @@ class Plan:
         if not isinstance(points, np.ndarray):
             size = float(points.power(2).sum() / points.shape[0]) or 1.0
             if kriges and not fixed:
-                return [LinearVote(1 / size, ridge) for ridge in (1.0, 0.2, 5.0)]
+                linear = [LinearVote(1 / size, ridge) for ridge in (1.0, 0.2, 5.0)]
+                return [*linear, NearVote("gaussian", 15, 0.2 * size)]
             counts = [fixed] if fixed else [5, 1, 15]
             rule = "gaussian" if kriges else self.weights
             return [NearVote(rule, count, 0.1 * size) for count in counts]
@@ -228,6 +227,16 @@ def quick_loss(scores: Floats, targets: Any, mean: Floats) -> float:
     )
 
 
+def _lesson(ledger: Ledger) -> Ledger:
+    """Thin the rows for a learner of few parameters, and keep every class."""
+    if len(ledger) <= _MOST_TAUGHT:
+        return ledger
+    some = np.arange(len(ledger))[:: 1 + len(ledger) // _MOST_TAUGHT]
+    if ledger.n_classes:
+        some = np.union1d(some, np.unique(ledger.targets, return_index=True)[1])
+    return ledger.take(some)
+
+
 def try_candidate(
     candidate: Candidate,
     cases: Cases,
@@ -243,9 +252,8 @@ def try_candidate(
             ledger = replace(ledger, rows=candidate.refit(cases.origin[kept]))
         voters = ledger.take(kept)
         if not (candidate.once and learners):
-            learners.append(
-                candidate.fitted(ledger if candidate.once else voters, plan, workers)
-            )
+            taught = _lesson(ledger) if candidate.once else voters
+            learners.append(candidate.fitted(taught, plan, workers))
         members, poll = candidate.seated(learners[-1], voters, plan, workers)
         queries, systems = (
             members[0].place(ledger.rows[held], workers)._replace(found={}),
