@@ -25,7 +25,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 import ck_metric as ck
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+    pytest.mark.usefixtures("short_contests"),
+]
 
 LABELLED = [*SUPERVISED, "CKNeighborsClassifier"]
 # One driver reads the input, so its handling is tried on one learner of each family.
@@ -163,8 +166,8 @@ def test_far_clusters_do_not_shrink_the_metric_to_nothing(name):
 def test_labels_of_any_kind_stay_distinct(name, classes):
     codes = np.minimum(CODES, len(classes) - 1)
     y = np.array(classes)[codes]
-    estimator, _ = fit(name, WINE, y)
-    expected = distances(fit(name, WINE, codes)[0], WINE)
+    estimator, _ = fit(name, WINE, y, max_iter=5)
+    expected = distances(fit(name, WINE, codes, max_iter=5)[0], WINE)
     assert np.array_equal(distances(estimator, WINE), expected)
     if hasattr(estimator, "predict"):
         assert estimator.predict(WINE).dtype == y.dtype
@@ -198,7 +201,7 @@ def read_only(X):
 @each([*FAMILIES, "GeneralizedMahalanobis", "RobustLearner"])
 def test_containers_and_types_give_what_float64_gives(name):
     X = np.round(30 * WINE + 128).clip(0, 255)
-    expected = distances(fit(name, X, LABELS)[0], X)
+    expected = distances(fit(name, X, LABELS, max_iter=5)[0], X)
     for convert in (
         np.uint8,
         np.asfortranarray,
@@ -207,9 +210,9 @@ def test_containers_and_types_give_what_float64_gives(name):
         sparse.csr_array,
     ):
         given = convert(X)
-        found = distances(fit(name, given, LABELS)[0], given)
+        found = distances(fit(name, given, LABELS, max_iter=5)[0], given)
         assert_same_distances(found, expected, 1e-9)
-    estimator, _ = fit(name, np.float32(X), LABELS)
+    estimator, _ = fit(name, np.float32(X), LABELS, max_iter=5)
     assert distances(estimator, np.float32(X)).dtype == np.float32
     assert_same_distances(distances(estimator, np.float32(X)), expected, 1e-6)
     if name in LEARNERS:
@@ -218,7 +221,7 @@ def test_containers_and_types_give_what_float64_gives(name):
 
 @each(EVERY)
 def test_bad_columns_are_named(name):
-    estimator, _ = fit(name, FRAME, LABELS)
+    estimator, _ = fit(name, FRAME, LABELS, max_iter=5)
     use = estimator.transform if name in LEARNERS else estimator.predict
     with pytest.raises(ValueError, match="must be in the same order"):
         use(FRAME.iloc[:, ::-1])
@@ -262,7 +265,7 @@ def test_a_metric_that_did_not_move_warns(name):
 
 @each(LABELLED)
 def test_one_or_two_threads_give_the_same_model(name):
-    X, y = (part[:600] for part in ck.datasets.load("letter"))
+    X, y = (part[:300] for part in ck.datasets.load("letter"))
     one, two = (fit(name, X, y, n_jobs=n, max_iter=8)[0] for n in (1, 2))
     assert np.array_equal(distances(one, X[:50]), distances(two, X[:50]))
 

@@ -17,6 +17,8 @@ from ck_metric.cli import main
 from ck_metric.experiments.methods import METHODS
 from ck_metric.io import layout
 
+pytestmark = pytest.mark.usefixtures("short_contests")
+
 X, y = ck.datasets.load("iris", as_frame=True)
 y = y.map({"setosa": "007", "versicolor": "=1+1", "virginica": "NA"})
 FLOWERS = X.assign(tag=[f"f{at:03}" for at in range(150)], kind=y)

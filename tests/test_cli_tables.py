@@ -10,6 +10,8 @@ import pytest
 import ck_metric as ck
 from ck_metric.cli import main
 
+pytestmark = pytest.mark.usefixtures("short_contests")
+
 rng = np.random.default_rng(0)
 N = 90
 X = pd.DataFrame(

@@ -19,7 +19,8 @@ X, Y = (part[::2] for part in ck.datasets.load("vowel"))  # enough to use the ke
 
 
 def fitted(name):
-    return distances(make(name, n_jobs=2, max_iter=5).fit(X, Y), X[:20])
+    model = make(name, n_jobs=2, max_iter=3, learner=ck.CKKriging(max_iter=3))
+    return distances(model.fit(X, Y), X[:20])
 
 
 @pytest.fixture(scope="module")

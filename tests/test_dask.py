@@ -139,7 +139,7 @@ def test_bad_rows_are_named_by_the_worker_that_finds_them(client, wine):
 
 
 def test_evaluate_on_a_scheduler(client, capsys):
-    command = ["evaluate", "wine", "--folds", "2", "--json"]
+    command = ["evaluate", "wine", "--folds", "2", "--json", "--method", "ck-lmnn"]
     scores, before = [], sum(tasks_done(client).values())
     for where in ([], ["--scheduler", client.scheduler.address]):
         assert main(command + where) == 0

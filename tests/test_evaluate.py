@@ -17,6 +17,8 @@ from ck_metric.experiments.methods import METHODS
 from ck_metric.experiments.protocol import TABLES, Setting
 from ck_metric.experiments.reproduce import reproduce
 
+pytestmark = pytest.mark.usefixtures("short_contests")
+
 X, y = load_iris(return_X_y=True)
 
 

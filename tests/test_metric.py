@@ -142,6 +142,14 @@ def test_accuracy_from_a_form(form):
     assert_accurate(CayleyKleinMetric.from_form(form, radius=3), X, Y, expected)
 
 
+def test_a_few_rows_are_embedded_as_they_are_among_many():
+    spheres = ProductMetric([random_metric(2.0), random_metric(0.1, seed=1)], [1, 3])
+    rows = np.random.default_rng(0).normal(size=(200, spheres.n_features))
+    assert np.allclose(spheres.embed(rows[:3]), spheres.embed(rows)[:3], 1e-13, 1e-15)
+    with pytest.raises(ValueError, match="overflows"):
+        spheres.embed(1e200 * rows[:3])
+
+
 def test_accuracy_of_a_product():
     product = METRICS["mixed product"]
     X, Y = near_pairs(rows_inside(product, 25) / 3)

@@ -24,6 +24,8 @@ from ck_metric._state import ABSENT, declared_state, is_of_kind
 from ck_metric.io.encoding import _classes, _kinds, decode, encode
 from ck_metric.io.models import VERSION, load_with_metadata
 
+pytestmark = pytest.mark.usefixtures("short_contests")
+
 STORED = sorted(FOLDER.glob("v*/*.ckm"))
 
 

@@ -28,7 +28,10 @@ from ck_metric.neighbors.ledger import Ledger
 from ck_metric.neighbors.polls import NearVote
 from ck_metric.neighbors.votes import WEIGHTS
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("short_contests"),
+]
 FAR = pd.concat([QUERIES, QUERIES * 30, QUERIES * -4], ignore_index=True)
 
 

@@ -9,6 +9,7 @@ import pytest
 import sklearn
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import GroupKFold, cross_validate, train_test_split
@@ -17,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ck_metric as ck
-from ck_metric.neighbors import committee, folds, predictor, trials
+from ck_metric.neighbors import committee, contest, folds, predictor, trials
 
 Classifier, Regressor = ck.CKNeighborsClassifier, ck.CKNeighborsRegressor
 WINE, GRAPE = ck.datasets.load("wine")
@@ -426,6 +427,27 @@ def test_wide_sparse_rows_stay_sparse_and_are_explained(tmp_path):
     assert np.allclose(
         ck.load(tmp_path / "model.ckm").predict_proba(X), model.predict_proba(X)
     )
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_neighbors": 3}, {"weights": "uniform"}])
+def test_a_vectorizers_matrix_may_repeat_a_text_under_another_label(settings):
+    texts = [f"topic{at % 2} word{at} other{at // 2}" for at in range(120)]
+    X = HashingVectorizer(n_features=20_000).transform([*texts, texts[0]])
+    y = np.arange(121) % 2 + (np.arange(121) == 120)
+    with pytest.warns(UserWarning, match="1 row.s. repeat an earlier row"):
+        model = Classifier(**settings).fit(X, y)
+    assert (model.predict(X[1:120]) == y[1:120]).all()
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_a_long_table_drops_plain_distance_only_if_it_is_far_behind(monkeypatch):
+    monkeypatch.setattr(contest, "_SOUNDED", 100)
+    monkeypatch.setattr(trials, "_MOST_TAUGHT", 300)
+    X = np.random.default_rng(0).normal(size=(600, 12))
+    noisy = Classifier().fit(X, abs(X[:, 0]) > 0.7)
+    assert not any("Euclidean" in record["learner"] for record in noisy.validation_)
+    solved = Classifier().fit(X[:, :1] + 9 * (X[:, 1:2] > 0), X[:, 1] > 0)
+    assert ["Euclidean" in record["learner"] for record in solved.validation_] == [True]
 
 
 def test_a_budget_that_is_spent_at_once_still_gives_a_model():

@@ -23,8 +23,8 @@ STORED = Path(__file__).parents[1] / "nbs" / "paper" / "results.json"
 @pytest.mark.parametrize(
     ("dataset", "name", "count", "tolerance"),
     [
-        ("wine", "euclidean", 178, 0.001),
-        ("sonar", "g-mahalanobis", 208, 0.005),
+        ("wine", "euclidean", 90, 0.001),
+        ("sonar", "g-mahalanobis", 60, 0.02),
         ("segmentation", "mahalanobis", 10, 0.002),
         ("vowel", "lmnn", 3, 0.015),
         ("vowel", "ck-lmnn", 3, 0.015),

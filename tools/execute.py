@@ -24,7 +24,7 @@ class NotebookError(Exception):
     """A cell raised an exception."""
 
 
-def _run(path: Path) -> dict[str, list[Output]]:
+def _run(path: Path, draft: bool) -> dict[str, list[Output]]:
     import sklearn
     from execnb.shell import CaptureShell
     from nbdev.process import NBProcessor
@@ -32,10 +32,11 @@ def _run(path: Path) -> dict[str, list[Output]]:
 
     sys.addaudithook(refuse_network)
     os.chdir(path.parent)
-    threadpool_limits(1, "blas")  # BLAS rounds differently on more threads
+    threadpool_limits(1)  # BLAS rounds differently on more threads, and OpenMP spins
     sklearn.set_config(display="text")  # an estimator's diagram is pages of HTML
     shell = CaptureShell(path, mpl_format="png", timeout=_CELL_SECONDS)
-    shell.run(f"set_matplotlib_formats('png', dpi={DOTS_PER_INCH})")
+    quality = "dpi=40, bbox_inches=None" if draft else f"dpi={DOTS_PER_INCH}"
+    shell.run(f"set_matplotlib_formats('png', {quality})")
     outputs = {}
     for cell in NBProcessor(path).nb.cells:
         skip = "slow" in cell.directives_ or cell.directives_.get("eval:") == ["false"]
@@ -52,10 +53,13 @@ def _run(path: Path) -> dict[str, list[Output]]:
     return outputs
 
 
-def execute(path: Path) -> dict[str, list[Output]]:
-    """Give the outputs of each cell, by its id. Cells flagged `slow` are left out."""
+def execute(path: Path, draft: bool = False) -> dict[str, list[Output]]:
+    """Give the outputs of each cell, by its id. Cells flagged `slow` are left out.
+
+    A `draft` has rough figures, which are quicker to draw.
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context(_START)) as process:
         try:
-            return process.submit(_run, path.resolve()).result()
+            return process.submit(_run, path.resolve(), draft).result()
         except NotebookError as error:
             raise error from None

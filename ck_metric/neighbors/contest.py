@@ -42,10 +42,12 @@ _SKEWED = 0.5  # the skewness above which logarithms are tried
 CASES_PER_COLUMN = 12  # from which CKKriging cannot memorise them
 _WIDEST_LINES = 2000  # columns; a weight for each of more is too much to learn
 _SEPARATED = 0.35  # of the error of guessing; below it, neighbours are trusted
-_PLAINLY_SEPARATED = 0.05  # and below which, with many rows, nothing else is tried
+_PLAINLY_SEPARATED = 0.05  # and below which, with many rows, CKKriging is not tried
+_SOLVED = 0.01  # and below which, with many rows, nothing is left to learn
 _PRODUCT_WIDTH = 100  # coordinates; a search among more slows every prediction
-_STEPS, _CASES_PER_STEP = (40, 120), 200  # of kriging; more rows repay a longer fit
-_FINAL_ITERATIONS = 40
+_STEPS, _CASES_PER_STEP = (40, 120), 500  # of kriging; more rows repay a longer fit
+_FEWEST_STEPS = 12  # under a time budget
+_TRIAL_ITERATIONS, _FINAL_ITERATIONS = 15, 40  # of the learners of neighbours
 _SCREENED = 1200  # cases that vote while many rows' candidates are screened
 _SOUNDED = 15_000  # cases that first vote under plain distance, if there are far more
 _HOPELESS = 1.3  # times the best loss, which more voters will not make up
@@ -60,7 +62,9 @@ def _kriging_candidates(ledger: Ledger, plan: Plan) -> list[Candidate]:
     size = plan.haste ** (1 / 4)
     shared: dict[str, Any] = {
         "block_size": max(32, int((400 if once else 300) * size)),
-        "max_iter": max(12, int(np.clip(n / _CASES_PER_STEP, *_STEPS) * size)),
+        "max_iter": max(
+            _FEWEST_STEPS, int(np.clip(n / _CASES_PER_STEP, *_STEPS) * size)
+        ),
         "random_state": None,
     }
     found = [
@@ -86,7 +90,7 @@ def _kriging_candidates(ledger: Ledger, plan: Plan) -> list[Candidate]:
 
 def _neighbor_learners(n: int, width: int) -> list[Any]:
     small = n <= 2000
-    shared: dict[str, Any] = {"max_iter": 15}
+    shared: dict[str, Any] = {"max_iter": _TRIAL_ITERATIONS}
     if min(n, width) > 128:
         shared["n_components"] = 64
     n_factors = int(np.clip(_PRODUCT_WIDTH // width, 1, 4))
@@ -208,7 +212,8 @@ class Contest:
             self._try_large(wanted, kriging)
         else:
             self.entries += self.attempt([*kriging, *wanted], votes)
-        if ledger.n_classes and self._least_error() < _SEPARATED:
+        floor = _SOLVED if self.is_large else 0
+        if ledger.n_classes and floor <= self._least_error() < _SEPARATED:
             learners = _neighbor_learners(n, width)[self.is_large :]
             learners = [RobustLearner(one) if robust else one for one in learners]
             learners += [LinesThenNCA()] * (n <= FEW_CASES and width <= _PRODUCT_WIDTH)

@@ -92,12 +92,6 @@ _MOST_SWAPPED = 512  # columns; in more, a metric's weights are taken to be equa
 _IMPORTANCE_WORK = 16_000  # predictions
 
 
-def _swapped(left: Floats, right: Floats, sources: Ints, among: Ints) -> Floats:
-    """Give `left` the values of `right` in each input column of `among`, in turn."""
-    taken = (sources == among[:, None])[:, None]
-    return np.where(taken, right, left).reshape(-1, left.shape[1])
-
-
 def _changes(
     function: Callable[[Floats], Floats],
     left: Floats,
@@ -107,14 +101,13 @@ def _changes(
 ) -> Floats:
     """Return the squared change of `function` for each row and each swapped column."""
     before, changes = function(left), np.zeros((len(left), count))
-    varying = np.unique(sources[(left != right).any(axis=0)])
-    step = 1 + _CELLS // left.size
-    for start in range(0, len(varying), step):
-        among = varying[start : start + step]
-        after = function(_swapped(left, right, sources, among)).reshape(
-            len(among), *before.shape
-        )
-        changes[:, among] = ((after - before) ** 2).sum(axis=2).T
+    rows, columns = np.nonzero(left != right)  # of sparse rows, these are few
+    rows, swapped = np.divmod(np.unique(rows * count + sources[columns]), count)
+    step = 1 + _CELLS // left.shape[1]
+    for start in range(0, len(rows), step):
+        at, among = rows[start : start + step], swapped[start : start + step]
+        after = function(np.where(sources == among[:, None], right[at], left[at]))
+        changes[at, among] = ((after - before[at]) ** 2).sum(axis=1)
     return changes
 
 

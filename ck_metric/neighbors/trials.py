@@ -33,7 +33,7 @@ _LANDMARK_WORK = 3e10  # sites × landmarks², about a second
 _LANDMARKS = (640, 2000)
 _KRIGED_NEIGHBORS = 39  # with the query, they fill whole vectors
 HURRIED = 0.25  # with less haste than this, one candidate tries one vote
-_MOST_TAUGHT = 60_000  # cases; the longest fit of CKKriging draws fewer
+_MOST_TAUGHT = 30_000  # cases; more add time, but little to a metric
 _MEASURED = 20_000  # sites from which typical distances are taken
 
 
@@ -150,6 +150,16 @@ def describe(learner: Any) -> str:
     return f"{type(learner).__name__}({', '.join(settings)})"
 
 
+def _lesson(ledger: Ledger) -> Ledger:
+    """Thin the rows that a learner sees, but keep every class."""
+    if len(ledger) <= _MOST_TAUGHT:
+        return ledger
+    some = np.arange(len(ledger))[:: 1 + len(ledger) // _MOST_TAUGHT]
+    if ledger.n_classes:
+        some = np.union1d(some, np.unique(ledger.targets, return_index=True)[1])
+    return ledger.take(some)
+
+
 class Candidate(NamedTuple):
     """An unfitted learner, and how it is to be tried.
 
@@ -172,7 +182,7 @@ class Candidate(NamedTuple):
         """Fit the learner to a ledger, unless it is fitted already or there is none."""
         if self.learner is None or self.refit or hasattr(self.learner, "metric_"):
             return self.learner
-        task = "classes" if ledger.n_classes else "numbers"
+        ledger, task = _lesson(ledger), "classes" if ledger.n_classes else "numbers"
         learner = prepared(
             self.learner, random_state=plan.seed, n_jobs=workers.count, task=task
         )
@@ -227,16 +237,6 @@ def quick_loss(scores: Floats, targets: Any, mean: Floats) -> float:
     )
 
 
-def _lesson(ledger: Ledger) -> Ledger:
-    """Thin the rows for a learner of few parameters, and keep every class."""
-    if len(ledger) <= _MOST_TAUGHT:
-        return ledger
-    some = np.arange(len(ledger))[:: 1 + len(ledger) // _MOST_TAUGHT]
-    if ledger.n_classes:
-        some = np.union1d(some, np.unique(ledger.targets, return_index=True)[1])
-    return ledger.take(some)
-
-
 def try_candidate(
     candidate: Candidate,
     cases: Cases,
@@ -252,7 +252,7 @@ def try_candidate(
             ledger = replace(ledger, rows=candidate.refit(cases.origin[kept]))
         voters = ledger.take(kept)
         if not (candidate.once and learners):
-            taught = _lesson(ledger) if candidate.once else voters
+            taught = ledger if candidate.once else voters
             learners.append(candidate.fitted(taught, plan, workers))
         members, poll = candidate.seated(learners[-1], voters, plan, workers)
         queries, systems = (
