@@ -71,12 +71,10 @@ class Bench:
         timeout: float = 180,
         smoke: bool = False,
     ) -> None:
-        self.scratch, self.peers, self.timeout, self.smoke = (
-            scratch,
-            peers,
-            timeout,
-            smoke,
-        )
+        self.scratch = scratch
+        self.peers = peers
+        self.timeout = timeout
+        self.smoke = smoke
         self.cores = cores or cpu_count()
         limits = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
         self.environment = {"NUMBA_CACHE_DIR": str(scratch / "kernels"), **os.environ}

@@ -2,7 +2,6 @@
 
 # ruff: noqa: D401
 
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 
 from benchmarks.harness import Bench
 from benchmarks.jobs import Figures, figure
-from benchmarks.tasks import Record
+from benchmarks.tasks import Record, best_time
 
 COLUMNS = 25
 
@@ -28,14 +27,13 @@ def time_readers(path: str, rows: int, gaps: float, digits: int) -> Record:
     )
     readers: dict[str, Callable[[], object]] = {
         "pandas": lambda: pd.read_csv(path),
+        "serial": lambda: pd.read_csv(path, low_memory=False),
         "ours": lambda: ck.read_table(path, missing="keep" if gaps else "error"),
     }
     best = dict.fromkeys(readers, np.inf)
     for _ in range(5):
         for name, read in readers.items():
-            start = time.process_time()
-            read()
-            best[name] = min(best[name], time.process_time() - start)
+            best[name] = min(best[name], best_time(read, patience=0))
     if not np.array_equal(ck.read_table(path, missing="keep").X, X, equal_nan=True):
         raise AssertionError("The table was misread.")
     return best
@@ -44,8 +42,9 @@ def time_readers(path: str, rows: int, gaps: float, digits: int) -> Record:
 def reader(bench: Bench) -> Figures:
     """Reading a CSV file: 150,000 rows of 24 numbers and a label.
 
-    The least processor time of five reads by `read_table`, over that of
-    `pandas.read_csv` with its defaults. Numbers have 4 decimals, or all their digits.
+    The least time of five reads by `read_table`, over that of `pandas.read_csv` with
+    its defaults. Since version 3.1 those use every core; `low_memory=False` does not,
+    and is timed too. Numbers have 4 decimals, or all their digits.
     """
     for what, gaps, digits in (
         ("clean", 0.0, 4),
@@ -55,6 +54,7 @@ def reader(bench: Bench) -> Figures:
         task: Record = {"rows": bench.size(150_000), "gaps": gaps, "digits": digits}
         times = bench.run(time_readers, path=bench.new_path(".csv"), **task)
         detail = "{ours:.2f} s, against {pandas:.2f} s".format(**times)
+        detail += ", or {serial:.2f} s on one thread".format(**times)
         ratio = times["ours"] / times["pandas"]
         yield figure(
             f"read_table, {what}: time over pandas's", ratio, "×", detail, most=2

@@ -41,10 +41,8 @@ def living(bench: Bench) -> Figures:
         share, detail = 100 * times["add"] / times["fit"], f"{ms['add']} of {ms['fit']}"
         yield figure(f"{algorithm}: add as a share of fit", share, "%", detail, most=10)
         if algorithm == "exact":
-            ratio, detail = (
-                times["peer"] / times["query"],
-                f"{ms['query']}, against {ms['peer']}",
-            )
+            ratio = times["peer"] / times["query"]
+            detail = f"{ms['query']}, against {ms['peer']}"
             yield figure(
                 "One query: speed against NearestNeighbors", ratio, "×", detail, least=1
             )

@@ -233,11 +233,9 @@ def kernels(split: str) -> Record:
 
     starts, second = search(X, y, squares[:, -1] + 4)
     first = np.repeat(np.arange(len(X), dtype=np.int32), np.diff(starts))
-    values, forces, moved = (
-        np.ones(len(first)),
-        np.zeros_like(X),
-        len(first) * X[0].nbytes,
-    )
+    values = np.ones(len(first))
+    forces = np.zeros_like(X)
+    moved = len(first) * X[0].nbytes
     signs = np.ones(X.shape[1])
     record["chords"] = (
         2 * moved / warm_time(add_squared_chords, X, signs, first, second, values)

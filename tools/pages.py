@@ -16,8 +16,8 @@ from tools import notebooks
 
 # These lead their folder in the sidebar. The others follow, by the name of their file.
 FIRST = """
-    guide/tutorial guide/tables guide/trust guide/command_line guide/plots guide/pairs
-    guide/embeddings guide/images guide/from_metric_learn guide/new_loss
+    guide/tutorial guide/tables guide/trust guide/large guide/command_line guide/plots
+    guide/pairs guide/embeddings guide/images guide/from_metric_learn guide/new_loss
     guide/performance beyond/what_helps beyond/curvature beyond/softmax beyond/product
     beyond/product_geometry beyond/heavy_tails beyond/lines beyond/votes beyond/kriging
     beyond/selection

@@ -54,10 +54,8 @@ def _gaps(table: RawTable, numeric: Ints, numbers: Any) -> tuple[Ints, Ints] | N
         return None
     at = np.flatnonzero(~finite)
     if is_sparse(numbers):
-        rows, places = (
-            np.searchsorted(numbers.indptr, at, "right") - 1,
-            numbers.indices[at],
-        )
+        rows = np.searchsorted(numbers.indptr, at, "right") - 1
+        places = numbers.indices[at]
     else:
         rows, places = np.divmod(at, numbers.shape[1])
     if (infinite := np.isinf(values[at])).any():

@@ -168,10 +168,8 @@ def _as_data(X: Any, y: Any, task: str, groups: Any, weights: Any) -> _Data:
         classes, targets = encode_labels(y, len(frame))
         check_several_classes(len(classes))
     else:
-        classes, targets = (
-            np.empty(0),
-            as_rows(np.reshape(y, (len(frame), 1)), "y")[:, 0],
-        )
+        classes = np.empty(0)
+        targets = as_rows(np.reshape(y, (len(frame), 1)), "y")[:, 0]
     extras: dict[str, NDArray[Any]] = {}
     if weights is not None:
         extras["sample_weight"] = as_weights(weights, len(frame))

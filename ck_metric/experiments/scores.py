@@ -163,10 +163,8 @@ def score_lines(record: dict[str, Any]) -> list[str]:
         title = "recall"
         if len(labels) > _RECALLS_SHOWN:
             labels.sort(key=lambda label: max(r["recall"][label] for r in results))
-            title, labels = (
-                f"recall, lowest {_RECALLS_SHOWN // 2} of {len(labels)}",
-                labels[: _RECALLS_SHOWN // 2],
-            )
+            title = f"recall, lowest {_RECALLS_SHOWN // 2} of {len(labels)}"
+            labels = labels[: _RECALLS_SHOWN // 2]
         rows = [
             [repr(label)[1:-1][:40], *(f"{r['recall'][label]:.1%}" for r in results)]
             for label in labels

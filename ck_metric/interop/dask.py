@@ -406,10 +406,8 @@ def _join(*pieces: Block) -> Resident | None:
         return None
     if pieces[0].groups is not None:
         groups = as_groups(joined("groups"), len(rows))
-    copies, rng = (
-        first_copies(rows, row_kinds(labels, groups)),
-        np.random.default_rng(0),
-    )
+    copies = first_copies(rows, row_kinds(labels, groups))
+    rng = np.random.default_rng(0)
     (block,) = make_blocks(rows, labels, copies, None, rng, joined("counts"), groups)
     block.origin = joined("origin")[block.origin]
     return Resident(block)

@@ -179,19 +179,15 @@ def scan(
     to best. If it has none, (query, row) pairs go to `pairs` while there is room, and
     their full number is returned. Rows are reported by their `names`.
     """
-    rows, lanes, norms, near, route = (
-        block.rows,
-        block.lanes,
-        block.norms,
-        block.near,
-        block.route,
-    )
-    allowed, balls, edges, stored = (
-        block.allowed,
-        panels.balls,
-        panels.edges,
-        panels.lanes,
-    )
+    rows = block.rows
+    lanes = block.lanes
+    norms = block.norms
+    near = block.near
+    route = block.route
+    allowed = block.allowed
+    balls = panels.balls
+    edges = panels.edges
+    stored = panels.lanes
     count, total = found.shape[1], 0
     stretch, slack = panels.scale * panels.scale, panels.slack
     for first in range(0, len(queries), BLOCK):

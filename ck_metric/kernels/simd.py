@@ -103,10 +103,8 @@ def prefetch(_: Any, panels: Any, line: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(panels)(context, builder, values[0]).data
         address = builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [values[1]])
-        address, word = (
-            builder.bitcast(address, ir.IntType(8).as_pointer()),
-            ir.IntType(32),
-        )
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(hint, [address, word(0), word(2), word(1)])  # to read, L2, data

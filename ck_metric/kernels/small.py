@@ -112,10 +112,8 @@ class _SmallIndex:
         **_: Any,
     ) -> tuple[Floats, Ints]:
         chords, rows = self._among(queries, labels, among), np.arange(len(queries))
-        best, found = (
-            np.full((len(rows), count), np.inf),
-            np.zeros((len(rows), count), np.int32),
-        )
+        best = np.full((len(rows), count), np.inf)
+        found = np.zeros((len(rows), count), np.int32)
         if count > _FEW_NEIGHBORS:
             order = np.argsort(chords, axis=1, kind="stable")[:, :count]
             found[:, : order.shape[1]] = order

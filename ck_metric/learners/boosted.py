@@ -73,10 +73,8 @@ class BoostedMetric(Metric):
         return np.ones(len(self.linear))
 
     def _place(self, rows: Any, name: str, numbers: Any = None) -> Floats:
-        points, forest = (
-            _linear_part(rows, self.center, self.linear),
-            Forest(*self.forest),
-        )
+        points = _linear_part(rows, self.center, self.linear)
+        forest = Forest(*self.forest)
         used, features = np.unique(forest.features, return_inverse=True)
         with np.errstate(over="ignore"):
             inputs = (as_dense(rows[:, used]) - self.center[used]) * self.gain[used]

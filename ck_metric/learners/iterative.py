@@ -325,10 +325,8 @@ class MetricLearner(MetricTransformer):
     def _inside(self, factors: Factors, data: TrainingSet, limit: float) -> Factors:
         """Change hyperbolic factors, if need be, so that they hold all the rows."""
         if (factors.curvatures < 0).any():
-            radii, fixed = (
-                data.largest_radii(factors),
-                not isinstance(self.curvature, str),
-            )
+            radii = data.largest_radii(factors)
+            fixed = not isinstance(self.curvature, str)
             if (-factors.curvatures * radii > limit).any():
                 return contained(factors, radii, limit, fixed)
         return factors

@@ -140,10 +140,8 @@ class CKKriging(MetricTransformer):
         check_parameter(
             "n_components", self.n_components, int, 1, limit, choices=[None]
         )
-        rough, logistic = (
-            self.covariance == "exponential",
-            self.likelihood == "logistic",
-        )
+        rough = self.covariance == "exponential"
+        logistic = self.likelihood == "logistic"
         n_lines = self.n_lines if self.curvature else 0
         model = LineModel(rows, n_lines, 1.0 if rough else 0.5, self.standardize)
         weights = data.weights / data.weights.mean()

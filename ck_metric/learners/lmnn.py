@@ -126,10 +126,8 @@ class CKLMNN(MetricLearner):
 
     def _plan(self, start: Factors, data: TrainingSet, loss: Loss, run: Run) -> Plan:
         if self.solver != "paper":
-            plan, growth = (
-                super()._plan(start, data, loss, run),
-                _MANY_TARGETS / _TARGETS,
-            )
+            plan = super()._plan(start, data, loss, run)
+            growth = _MANY_TARGETS / _TARGETS
             is_open = self.n_neighbors == "auto"
             if is_open and isinstance(loss, MarginLoss) and _is_diffuse(data.sample):
                 loss = replace(loss, n_neighbors=_MANY_TARGETS, mu=loss.mu / growth**2)

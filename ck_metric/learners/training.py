@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from .._jit import Floats, Ints
 from .._threads import Workers
@@ -21,7 +20,7 @@ from ..losses.blocks import Block, first_copies, make_blocks, row_kinds
 from ..losses.objective import Objective
 from ..losses.scene import Loss
 from ..models.curved import Factors, Model
-from ..models.frame import Frame, Moments
+from ..models.frame import Frame, Moments, row_ranks
 from ..models.wild import tamed
 
 # %% ../../nbs/internals/learners/training.ipynb #8fd1e2b5
@@ -34,17 +33,6 @@ class Tuples(NamedTuple):
 
 
 _MANY_REPEATS = 1.25  # the mean weight of a distinct row, above which they are sorted
-
-
-def _rank(rows: Any) -> Floats:
-    """Give each row a number that depends on no order, units or constant column."""
-    moments, gains = Moments.of(rows), np.zeros(rows.shape[1])
-    kept = moments.varying()
-    gains[kept] = np.cos(1 + np.arange(len(kept))) / moments.std[kept]
-    ranks: Floats = (
-        rows @ gains if sparse.issparse(rows) else np.einsum("ij,j", rows, gains)
-    )
-    return ranks
 
 
 class Examples(NamedTuple):
@@ -71,7 +59,7 @@ class Examples(NamedTuple):
         totals = np.bincount(copies, weights, len(copies)).astype(np.float64)
         at = np.flatnonzero(totals)
         if totals[at].mean() > _MANY_REPEATS:
-            at = at[np.lexsort((kinds[at], _rank(rows[at])))]
+            at = at[np.lexsort((kinds[at], row_ranks(rows[at])))]
         place = np.full(len(copies), -1)
         place[at] = np.arange(len(at))
         if not np.array_equal(at, np.arange(len(copies))):

@@ -70,16 +70,12 @@ def _few_hinges(
 ) -> float:
     length, cut = len(targets), targets.size
     rows, sizes = np.arange(row, row + length), np.diff(starts)
-    near, pulls = (
-        distances[:cut].reshape(length, -1).T,
-        (targets.T != rows) * counts[rows],
-    )
+    near = distances[:cut].reshape(length, -1).T
+    pulls = (targets.T != rows) * counts[rows]
     hinges = (margin + near).repeat(sizes, axis=1) - distances[cut:]
     shares = (hinges > 0) * pulls.repeat(sizes, axis=1) * (mu * counts[rivals])
-    slopes[cut:], value = (
-        -shares.sum(axis=0),
-        np.vdot(pulls, near) + np.vdot(shares, hinges),
-    )
+    slopes[cut:] = -shares.sum(axis=0)
+    value = np.vdot(pulls, near) + np.vdot(shares, hinges)
     pulls[:, sizes > 0] += np.add.reduceat(shares, starts[:-1][sizes > 0], axis=1)
     slopes[:cut] = pulls.T.ravel()
     return float(value)

@@ -81,10 +81,8 @@ def draw_pairs(block: Block, count: int, seed: int, among: Ints | None = None) -
         low = np.searchsorted(classes, classes)[i]
         size = np.searchsorted(classes, classes, "right")[i] - low
         near, far = (rng.random((2, count)) * [size - 1, length - size]).astype(int)
-        friend, stranger = (
-            low + (i - low + 1 + near) % size,
-            (low + size + far) % length,
-        )
+        friend = low + (i - low + 1 + near) % size
+        stranger = (low + size + far) % length
         i, j = np.tile(i, 2), np.concatenate([friend, stranger])
         weights = np.concatenate([size - 1, length - size]) * (length / count / 2)
     weights *= block.counts[rows[i]] * block.counts[rows[j]]

@@ -69,6 +69,17 @@ class Moments(NamedTuple):
         std = np.hypot(within, np.sqrt(share * (1 - share)) * gap)
         return Moments(self.n_rows + other.n_rows, self.mean + share * gap, std)
 
+# %% ../../nbs/internals/models/frame.ipynb #c2451180
+def row_ranks(rows: Any) -> Floats:
+    """Give each row a number that depends on no order, units or constant column."""
+    moments, gains = Moments.of(rows), np.zeros(rows.shape[1])
+    kept = moments.varying()
+    gains[kept] = np.cos(1 + np.arange(len(kept))) / moments.std[kept]
+    ranks: Floats = (
+        rows @ gains if sparse.issparse(rows) else np.einsum("ij,j", rows, gains)
+    )
+    return ranks
+
 # %% ../../nbs/internals/models/frame.ipynb #d8c4d6d1
 WIDE = 512  # columns, up to which a full square matrix is cheap to learn
 

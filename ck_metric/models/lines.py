@@ -172,11 +172,9 @@ class LineModel:
         length = np.sqrt(trend**2 + (2 * weight if rough else weight**2))
         n, lines = self.n_features, (len(radii), self.n_features)
         slopes, origins, scales, trends = np.zeros((4, n))
-        own_gains, own_centers, own_radii = (
-            np.zeros(lines),
-            np.zeros(lines),
-            np.ones(lines),
-        )
+        own_gains = np.zeros(lines)
+        own_centers = np.zeros(lines)
+        own_radii = np.ones(lines)
         kept, bent, at = self.kept, self.bent, self.kept[self.bent]
         slopes[kept], origins[kept] = length / self.scale, self.mean
         scales[kept], trends[kept] = weight / length, trend / length

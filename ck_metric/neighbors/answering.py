@@ -276,10 +276,8 @@ class FittedPredictor(BaseEstimator):
         check_parameter("n_rows", n_rows, int, 1, choices=[None])
         rows, committee = self._queries(X), self._committee
         ledger, metric = committee.ledger, committee.members[0].metric
-        count, (sources, width) = (
-            min(n_rows or len(ledger), len(ledger)),
-            self._sources(),
-        )
+        count = min(n_rows or len(ledger), len(ledger))
+        (sources, width) = self._sources()
         check_fits_in_memory(
             (rows.shape[0], count, 4 * len(sources)), "Explain fewer rows at a time."
         )

@@ -29,6 +29,16 @@ _TRIAL_ROWS = 500  # their 5,000 neighbours measure a recall to a few parts in 1
 _ROWS_PER_CELL = 40  # faiss warns when k-means has fewer than 39 rows for a centre
 _LINKS, _BUILD_QUEUE = 16, 64  # of the graph; tuning makes up for a quick build
 _FARTHEST = 1e15  # a larger coordinate would overflow float32 when it is squared
+_CODE_BITS = 4  # the only size that faiss scans in registers
+# Kept axes hold these shares of the rows' variance and of the steps to neighbours,
+# and then a quarter more are added.
+_ROW_SHARE, _STEP_SHARE, _SPARE_AXES = 0.95, 2 / 3, 1.25
+_FARTHER, _MORE = 1.25, 1.4  # what a step of tuning multiplies reach and surplus by
+_LONGEST_QUEUE = 64  # for each neighbour; a longer one is no faster than exact search
+_NUMBERS_AT_ONCE, _QUERIES_AT_ONCE = (
+    2**21,
+    1024,
+)  # bound memory, and an interrupt's wait
 _FIRST_PROCESS = os.getpid()
 
 
@@ -60,14 +70,15 @@ def _axes_needed(sample: Singles, steps: Singles) -> int:
     """Count the principal axes that span the rows and the steps to their neighbours."""
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T)))
     along = np.square(steps @ axes).sum(axis=0)
-    enough = (variances[::-1].cumsum() >= 0.95 * variances.sum()) & (
-        along[::-1].cumsum() >= 2 / 3 * along.sum()
+    enough = (variances[::-1].cumsum() >= _ROW_SHARE * variances.sum()) & (
+        along[::-1].cumsum() >= _STEP_SHARE * along.sum()
     )
-    return math.ceil(1.25 * (1 + int(enough.argmax())))
+    return math.ceil(_SPARE_AXES * (1 + int(enough.argmax())))
 
 
 def _coded_cells(centers: Any, cells: int) -> Any:
-    coded = import_faiss().IndexIVFPQFastScan(centers, centers.d, cells, centers.d, 4)
+    faiss, width = import_faiss(), centers.d
+    coded = faiss.IndexIVFPQFastScan(centers, width, cells, width, _CODE_BITS)
     coded.by_residual = False  # one table for each query, not one for each cell
     return coded
 
@@ -188,13 +199,13 @@ class ApproximateIndex:
 
         core = self._core
         is_graph = hasattr(core, "hnsw")
-        farthest = 64 * self.tuned_count if is_graph else core.nlist
+        farthest = _LONGEST_QUEUE * self.tuned_count if is_graph else core.nlist
         most = 8 if hasattr(core, "pq") else 32  # codes that need more are too coarse
         best = score(self.tuned_count if is_graph else 1, 1.0)
         while best[0] < goal and (best[1] < farthest or best[2] < most):
             recall, reach, surplus = best
-            farther = min(math.ceil(1.25 * reach), farthest)
-            more = min(1.4 * surplus, most)
+            farther = min(math.ceil(_FARTHER * reach), farthest)
+            more = min(_MORE * surplus, most)
             best = max(score(farther, surplus), score(reach, more))
             if best[0] <= recall:  # neither helps alone
                 best = score(farther, more)
@@ -235,8 +246,8 @@ class ApproximateIndex:
             nominees = np.hstack([self._nominate(view[at], count) for view in views])
             distances[at], found[at] = self.exact.rank(queries[at], nominees, count)
 
-        step = 2**21 / (self.surplus * count * len(self.origin))
-        workers.spans(search, queries.shape[0], min(math.ceil(step), 1024))
+        step = _NUMBERS_AT_ONCE / (self.surplus * count * len(self.origin))
+        workers.spans(search, queries.shape[0], min(math.ceil(step), _QUERIES_AT_ONCE))
         return distances, found
 
     def nearest(

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from .roster import cannot_memorise
 from scipy import sparse
 
 from .._jit import Floats, Ints
@@ -23,21 +24,17 @@ from ck_metric.neighbors.blending import (
 )
 from .committee import Committee
 from ck_metric.neighbors.contest import (
-    CASES_PER_COLUMN,
     Choice,
     Contest,
     plain_committee,
     seat,
 )
-from .folds import FEW_CASES, Cases, make_folds
+from .folds import Cases, make_folds
 from .ledger import Ledger
 from .trials import Candidate, Plan, describe
 
 # %% ../../nbs/internals/neighbors/choosing.ipynb #17f93cbd
-_USUAL_SECONDS = (
-    6.0,
-    3e-4,
-)  # of a default fit on two slow cores: fixed, and for each row
+_USUAL_SECONDS = 6.0, 3e-4  # of a default fit on two slow cores: fixed, and per row
 
 
 def choose(
@@ -73,9 +70,7 @@ def choose(
             if given is None:
                 contest.try_defaults()
             else:
-                many = len(cases.key) > max(
-                    FEW_CASES, CASES_PER_COLUMN * whole.rows.shape[1]
-                )
+                many = cannot_memorise(*cases.ledger.rows.shape)
                 if many and isinstance(final, CKKriging):
                     given = given._replace(learner=final)
                 contest.entries = contest.attempt([given], "all", must=True)
@@ -93,10 +88,8 @@ def choose(
                 bias = log_prior(plan.mean) if whole.n_classes else plan.mean
                 committee = Committee(whole, [member], plan.mean, bias, [poll])
             choice = Choice(committee, final, [])
-    vote, seated = (
-        choice.committee.members[0].vote,
-        [r for r in choice.records if r["share"]],
-    )
+    vote = choice.committee.members[0].vote
+    seated = [r for r in choice.records if r["share"]]
     names = " + ".join(f"{r['share']:.0%} {r['learner']}" for r in seated)
     names = names if len(seated) > 1 else names[5:] or describe(choice.learner)
     voters = f"the {min(vote.count, len(whole))} nearest" if vote.count else "all"

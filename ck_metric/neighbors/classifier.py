@@ -222,10 +222,8 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
 
     def _trusted(self, rows: Any, workers: Workers) -> tuple[Floats, Floats]:
         """Return the scores after doubt, and the part of them that it kept."""
-        scores, trust = (
-            self._committee.scores(rows, workers),
-            np.ones((rows.shape[0], 1)),
-        )
+        scores = self._committee.scores(rows, workers)
+        trust = np.ones((rows.shape[0], 1))
         if self._doubt is not None:
             trust = self._doubt.trust(rows, workers)[:, None]
             scores = trust * scores + (1 - trust) * log_prior(self._shares())
@@ -245,10 +243,8 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
         unvouched = doubt.trust(rows, workers)[:, None] < 0.5
         # There validation says nothing, so classes join until their chances add up.
         order = np.argsort(-chances, axis=1, kind="stable")
-        ranked, likelier = (
-            np.take_along_axis(chances, order, 1),
-            np.empty(chances.shape),
-        )
+        ranked = np.take_along_axis(chances, order, 1)
+        likelier = np.empty(chances.shape)
         np.put_along_axis(likelier, order, ranked.cumsum(axis=1) - ranked, 1)
         return (chances >= least - 1e-12) | (unvouched & (likelier < coverage))
 
@@ -279,10 +275,8 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
             + (1 - trust) * log_prior(self._shares())
             + tilt
         )
-        odds, baseline = (
-            np.vecdot(scores + tilt, directions),
-            np.vecdot(level, directions),
-        )
+        odds = np.vecdot(scores + tilt, directions)
+        baseline = np.vecdot(level, directions)
         return (
             self.classes_[best],
             self.classes_[rival],

@@ -69,10 +69,8 @@ class Doubt:
         """Measure the cases. `errors` belong to those that were `held` out."""
         ledger, n = cases.ledger, len(cases.key)
         tested = np.arange(len(held))[:: 1 + len(held) // _REFERENCES]
-        others, room = (
-            np.setdiff1d(np.arange(n), held[tested], True),
-            _REFERENCES - len(tested),
-        )
+        others = np.setdiff1d(np.arange(n), held[tested], True)
+        room = _REFERENCES - len(tested)
         at = np.append(
             held[tested], others[:: 1 + len(others) // room] if room else others[:0]
         )
@@ -95,10 +93,8 @@ class Doubt:
             errors = errors[tested] / self._size(found[: len(tested)])
             weights = weights[tested]
         order = np.argsort(errors)
-        self.errors, self.masses = (
-            errors[order],
-            np.cumsum(weights[order] / weights.mean()),
-        )
+        self.errors = errors[order]
+        self.masses = np.cumsum(weights[order] / weights.mean())
         return self
 
     def place(self, rows: Any) -> Any:

@@ -122,11 +122,9 @@ def column_moves(
     """Return each input column's squared part in the distances between paired rows."""
     left, right = as_dense(left), as_dense(right)
     if isinstance(metric, LineMetric):
-        left, right, sources = (
-            metric.embed(left),
-            metric.embed(right),
-            sources[metric.columns],
-        )
+        left = metric.embed(left)
+        right = metric.embed(right)
+        sources = sources[metric.columns]
     elif metric is not None:
         return _changes(metric.embed, left, right, sources, count)
     entries = np.ones(len(sources)), sources, np.arange(len(sources) + 1)

@@ -18,7 +18,7 @@ from .._jit import Floats, Ints
 from .._state import Array
 from .._validation import check_fits_in_memory
 from ..losses.blocks import first_copies
-from ..models.frame import Moments
+from ..models.frame import row_ranks
 
 # %% ../../nbs/internals/neighbors/ledger.ipynb #27d06961
 class Sites(NamedTuple):
@@ -45,13 +45,9 @@ def _site_numbers(rows: Any, weights: Floats) -> Ints:
     copies = first_copies(rows)
     firsts = np.flatnonzero(np.bincount(copies, weights))
     distinct = rows if len(firsts) == len(copies) else rows[firsts]
-    moments, gains = Moments.of(distinct), np.zeros(rows.shape[1])
-    kept = moments.varying()
-    gains[kept] = np.cos(1 + np.arange(len(kept))) / moments.std[kept]
+    order = np.argsort(row_ranks(distinct), kind="stable")
     numbers = np.full(len(copies), -1)
-    numbers[firsts[np.argsort(distinct @ gains, kind="stable")]] = np.arange(
-        len(firsts)
-    )
+    numbers[firsts[order]] = np.arange(len(firsts))
     return numbers[copies]
 
 

@@ -255,10 +255,8 @@ def try_candidate(
             taught = ledger if candidate.once else voters
             learners.append(candidate.fitted(taught, plan, workers))
         members, poll = candidate.seated(learners[-1], voters, plan, workers)
-        queries, systems = (
-            members[0].place(ledger.rows[held], workers)._replace(found={}),
-            [],
-        )
+        queries = members[0].place(ledger.rows[held], workers)._replace(found={})
+        systems = []
         for member in members:
             member.vote = member.vote.solved(poll, workers)
             systems.append(
@@ -268,10 +266,8 @@ def try_candidate(
     targets = cases.ledger.targets[np.concatenate([held for _, held in folds])]
     best: dict[bool, Entry] = {}
     for place, stacked in enumerate(np.concatenate(scores, axis=1)):
-        loss, is_near = (
-            quick_loss(stacked, targets, plan.mean),
-            bool(members[place].vote.count),
-        )
+        loss = quick_loss(stacked, targets, plan.mean)
+        is_near = bool(members[place].vote.count)
         if is_near not in best or loss < best[is_near].loss * (1 - 1e-9):
             found = stacked, loss, members[place], systems[place]
             best[is_near] = Entry(candidate, learners, place, *found)
