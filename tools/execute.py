@@ -1,7 +1,7 @@
 """Run a notebook as `nbdev_test` does, in a process of its own, and keep its outputs.
 
 Importing the large libraries takes longer than most notebooks run, so on Linux each
-process is forked from one that has them. It imports this package for itself.
+process is forked from one that has them.
 """
 
 import multiprocessing

@@ -123,7 +123,7 @@ class ProductMetric(Metric):
                 blocks = np.concatenate([Z, heights], 2) * (
                     self.weights[:, None, None] / r
                 )
-                return blocks.swapaxes(0, 1).reshape(len(rows), -1)
+                return np.reshape(blocks.swapaxes(0, 1), (len(rows), -1))
         return super()._points(rows)
 
     def _embed(self, placed: list[Any], among: Sequence[int] | None = None) -> Floats:

@@ -106,7 +106,7 @@ class BulkReader:
         if not parts or None in parts:
             return None
         filled = np.concatenate([part[0] for part in parts])
-        columns = [
+        columns: list[Any] = [
             np.concatenate(pieces) if at in self.numeric else [*chain(*pieces)]
             for at, pieces in enumerate(zip(*(part[1] for part in parts), strict=True))
         ]

@@ -48,7 +48,7 @@ _WIDEST_DENSE = 512  # sparse rows of more columns stay sparse
 
 def as_stored(rows: Any) -> Any:
     """Make narrow sparse rows dense, and wide ones a CSR array without repeats."""
-    if not sparse.issparse(rows):
+    if not bool(sparse.issparse(rows)):
         return rows
     return as_dense(rows) if rows.shape[1] <= _WIDEST_DENSE else as_rows_or_csr(rows)
 

@@ -147,6 +147,8 @@ class Committee:
             weights = as_dense(weights)
             if isinstance(vote, FullVote) and vote.working is not None:
                 targets, gain = vote.targets(poll), ODDS_SCALE / vote.working[1]
+            elif isinstance(vote, LinearVote):
+                targets = vote.targets(poll)
             votes, stretch = (directions @ targets.T)[:, site], np.ones(1)
             if member.log is None:
                 votes += gain[site] * unusual

@@ -14,7 +14,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from .roster import kriging_candidates, neighbor_candidates
 from scipy import sparse
 from sklearn.base import clone
 
@@ -32,6 +31,7 @@ from .folds import FEW_CASES, Cases, Fold
 from .kriging import LandmarkVote
 from .ledger import Ledger
 from .polls import Poll
+from .roster import kriging_candidates, neighbor_candidates
 from .trials import HURRIED, Candidate, Entry, Plan, try_candidate
 
 # %% ../../nbs/internals/neighbors/contest.ipynb #4484f1f8
@@ -74,7 +74,9 @@ class Contest:
     def __post_init__(self) -> None:
         self.at = np.concatenate([held for _, held in self.folds])
         self.held = self.cases.ledger.take(self.at)
-        self.n_keys = len(np.unique(self.cases.key[self.at]))
+        # A few heavy rows or large groups are worth fewer than their number (Kish).
+        masses = np.bincount(self.cases.key[self.at], self.held.weights)
+        self.n_keys = float(masses.sum() ** 2 / (masses @ masses))
         self.is_large = len(self.folds) == 1
 
     def _until(self, share: float) -> Any:

@@ -267,37 +267,65 @@ class LandmarkVote:
         return m > 0 and self.covariance.fits(width) and shapes == wanted[: len(shapes)]
 
 # %% ../../nbs/internals/neighbors/kriging.ipynb #ddad10f2
+_LENIENT_ROUNDS = 3
+_ROUGH, _FINE = 1e-2, 1e-7  # the residuals of a round, and of a result
+
+
 @dataclass(eq=False)
 class LinearVote:
     """Kriging of sparse rows. The last row of `coefficients` is the level."""
 
     gain: float
     ridge: float
+    lenient: bool = False
+    moved: Floats | None = None  # the targets, if lenient
     coefficients: Floats = field(default_factory=_nothing)
     rule: ClassVar[str] = "kriging"
     count: ClassVar[None] = None
     _stored: ClassVar[dict[str, Any]] = {
         "gain": float,
         "ridge": float,
+        "lenient": bool,
+        "moved": (None, Array("f", 2)),
         "coefficients": Array("f", 2),
     }
 
-    def _solve(self, poll: Poll, right: Floats, workers: Workers) -> Floats:
-        rows, noise = poll.points, self.ridge / poll.sites.weights[:, None]
+    def _times(self, poll: Poll, dual: Floats, workers: Workers) -> Floats:
+        (inner,) = workers.map(lambda v: poll.points @ (poll.points.T @ v), [dual])
+        return np.asarray(self.gain * inner + dual.sum(axis=0))
+
+    def _solve(
+        self, poll: Poll, right: Floats, workers: Workers, among: Any = None
+    ) -> Floats:
+        """Solve for all the sites, or roughly for those that `among` marks."""
+        noise = self.ridge / poll.sites.weights[:, None]
+        mask, tolerance = (1, _FINE) if among is None else (among, _ROUGH)
 
         def times(vector: Floats) -> Floats:
             v = vector.reshape(right.shape)
-            (inner,) = workers.map(lambda v: rows @ (rows.T @ v), [v])
-            return np.ravel(self.gain * inner + v.sum(axis=0) + noise * v)
+            return np.ravel(mask * self._times(poll, v, workers) + noise * v)
 
         K = LinearOperator((right.size, right.size), times, dtype=np.float64)
-        return np.reshape(cg(K, right.ravel(), rtol=1e-7, maxiter=1000)[0], right.shape)
+        found = cg(K, np.ravel(mask * right), rtol=tolerance, maxiter=1000)[0]
+        return np.reshape(found, right.shape)
+
+    def targets(self, poll: Poll) -> Floats:
+        """Return what each site votes for."""
+        return poll.targets if self.moved is None else self.moved
 
     def solved(self, poll: Poll, workers: Workers) -> Self:
         """Find the coefficients."""
-        dual = self._solve(poll, poll.targets, workers)
+        vote, outcomes = replace(self), poll.sites.outcomes
+        outward = 1.0 * (outcomes == 1) - (outcomes == 0)
+        beyond = np.zeros(outcomes.shape, bool)
+        for _ in range(_LENIENT_ROUNDS * self.lenient):
+            dual = self._solve(poll, poll.targets, workers, ~beyond)
+            scores = self._times(poll, dual, workers)
+            beyond = outward * (scores - poll.targets) > 0
+            vote.moved = np.where(beyond, scores, poll.targets)
+        dual = self._solve(poll, vote.targets(poll), workers)
         stacked = np.vstack([self.gain * (poll.points.T @ dual), dual.sum(axis=0)])
-        return replace(self, coefficients=stacked)
+        return replace(vote, coefficients=stacked)
 
     def grown(self, old: Poll, poll: Poll, workers: Workers) -> Self:
         """Solve again, with the new sites."""
@@ -316,4 +344,5 @@ class LinearVote:
 
     def fits(self, n_sites: int, width: int, n_outputs: int) -> bool:
         """Tell whether a loaded vote suits a poll of this size."""
-        return self.coefficients.shape == (width + 1, n_outputs)
+        suits = self.moved is None or self.moved.shape == (n_sites, n_outputs)
+        return suits and self.coefficients.shape == (width + 1, n_outputs)

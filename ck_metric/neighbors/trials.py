@@ -75,7 +75,8 @@ class Plan:
         if not isinstance(points, np.ndarray):
             size = float(points.power(2).sum() / points.shape[0]) or 1.0
             if kriges and not fixed:
-                linear = [LinearVote(1 / size, ridge) for ridge in (1.0, 0.2, 5.0)]
+                lenient, ridges = len(self.mean) > 1, (0.5, 0.1, 2.5)
+                linear = [LinearVote(1 / size, ridge, lenient) for ridge in ridges]
                 return [*linear, NearVote("gaussian", 15, 0.2 * size)]
             counts = [fixed] if fixed else [5, 1, 15]
             rule = "gaussian" if kriges else self.weights
