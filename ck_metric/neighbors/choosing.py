@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from .roster import cannot_memorise
 from scipy import sparse
 
 from .._jit import Floats, Ints
@@ -31,6 +30,7 @@ from ck_metric.neighbors.contest import (
 )
 from .folds import Cases, make_folds
 from .ledger import Ledger
+from .roster import cannot_memorise
 from .trials import Candidate, Plan, describe
 
 # %% ../../nbs/internals/neighbors/choosing.ipynb #17f93cbd
