@@ -171,7 +171,7 @@ def _fill(points: Floats, signature: Floats, panels: Panels, center: Floats) -> 
 def aligned_zeros(*shape: int) -> Singles:
     """Allocate float32 zeros on a 64-byte boundary, so no load spans two lines."""
     spare = np.zeros(math.prod(shape) + LANES, np.float32)
-    skip = -spare.ctypes.data % 64 // 4
+    skip = -spare.__array_interface__["data"][0] % 64 // 4
     return spare[skip : skip - LANES].reshape(shape)
 
 # %% ../../nbs/internals/kernels/panels.ipynb #b6f656df

@@ -23,6 +23,7 @@ _all_ = ["spatial_order"]
 _Result = TypeVar("_Result")
 _AMONG = {"all": ALL, "same": SAME, "other": OTHER}
 _NOBODY = np.iinfo(np.int32).max  # loses every tie
+_NO_PAIRS = np.empty((0, 2), np.int32)
 _SPAN_WORK = 2**26  # numbers scanned per block: a tenth of a second if none is pruned
 _LIST_WORK = 2**28  # list entries moved in one span, which takes about as long
 
@@ -169,27 +170,19 @@ class PointIndex:
 
             workers.map(sort_all, range(len(queries)))
             return chords, found
-        order: Ints = self.order
-        if not are_own_rows:
-            worthwhile = length > FEW_ROWS and len(queries) > BLOCK
-            order = (
-                spatial_order(queries, wanted)
-                if worthwhile
-                else np.arange(len(queries))
-            )
 
-        def search(span: slice) -> None:
-            at = order[span]
-            best = np.full((len(at), count), np.inf)
-            rows = np.full((len(at), count), _NOBODY, np.int32)
-            no_pairs = np.empty((0, 2), np.int32)
-            self._scan(
-                queries.take(at, axis=0), wanted[at], among, True, best, rows, no_pairs
-            )
+        def search(at: Any) -> None:
+            best = np.ascontiguousarray(chords[at])
+            rows = np.full(best.shape, _NOBODY, np.int32)
+            self._scan(queries[at], wanted[at], among, True, best, rows, _NO_PAIRS)
             rows[rows == _NOBODY] = -1
             chords[at], found[at] = best[:, ::-1], rows[:, ::-1]
 
-        self._spans(search, len(queries), workers, count)
+        if are_own_rows or (length > FEW_ROWS and len(queries) > BLOCK):
+            order = self.order if are_own_rows else spatial_order(queries, wanted)
+            self._spans(lambda span: search(order[span]), len(queries), workers, count)
+        else:
+            self._spans(search, len(queries), workers, count)
         return chords, found
 
     def within(

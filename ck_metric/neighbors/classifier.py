@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
@@ -204,16 +203,18 @@ class CKNeighborsClassifier(ClassifierMixin, Predictor):
         if self.class_weight == "balanced":
             shares = self._shares()
             return np.asarray((shares > 0) / shares.clip(1e-300))
-        given = self.class_weight or {}
-        return np.array(
-            [given.get(label, 1.0) for label in self.classes_.tolist()], float
-        )
+        if not self.class_weight:
+            return np.ones(len(self.classes_))
+        labels = self.classes_.tolist()
+        return np.array([self.class_weight.get(one, 1.0) for one in labels], float)
 
     def _chances(self, scores: Floats) -> Floats:
         weights = self._class_weights().clip(1e-300)
-        if not self._committee.is_plain:
-            return np.asarray(softmax(scores + np.log(weights), axis=1))
-        weighted = scores * weights
+        if self._committee.is_plain:
+            weighted = scores * weights
+        else:
+            odds = scores + np.log(weights)
+            weighted = np.exp(odds - odds.max(axis=1, keepdims=True))
         chances: Floats = weighted / weighted.sum(axis=1, keepdims=True)
         return chances
 

@@ -140,7 +140,7 @@ class Contest:
         ledger, plan = self.cases.ledger, self.plan
         n, width = ledger.rows.shape
         if sparse.issparse(ledger.rows):
-            self.entries = self.attempt([Candidate(None)], "all", must=True)
+            self.entries = self.attempt([Candidate(None, once=True)], "all", must=True)
             return
         votes = "near" if self.is_large else "all" if n <= FEW_CASES else "brief"
         kriging = kriging_candidates(ledger, plan)

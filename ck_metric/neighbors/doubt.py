@@ -102,8 +102,7 @@ class Doubt:
         if sparse.issparse(self.references):
             return sparse.csr_array(rows) * self.weight[0]
         points = ((rows - self.center) / self.scale).clip(-1e100, 1e100)
-        points[:, self.warped] = np.arcsinh(points[:, self.warped])
-        return points * self.weight
+        return np.arcsinh(points, points, where=self.warped) * self.weight
 
     @cached_property
     def _index(self) -> MetricIndex:

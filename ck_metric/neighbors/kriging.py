@@ -268,6 +268,7 @@ class LandmarkVote:
 
 # %% ../../nbs/internals/neighbors/kriging.ipynb #ddad10f2
 _LENIENT_ROUNDS = 3
+_GRAM_PER_ENTRY = 4  # a dense product of so many more cells is still the quicker
 _ROUGH, _FINE = 1e-2, 1e-7  # the residuals of a round, and of a result
 
 
@@ -291,7 +292,13 @@ class LinearVote:
     }
 
     def _times(self, poll: Poll, dual: Floats, workers: Workers) -> Floats:
-        (inner,) = workers.map(lambda v: poll.points @ (poll.points.T @ v), [dual])
+        def inner_products(v: Floats) -> Any:
+            rows = poll.points
+            if len(v) ** 2 > _GRAM_PER_ENTRY * rows.nnz:
+                return rows @ (rows.T @ v)
+            return poll.shared("gram", lambda: (rows @ rows.T).toarray()) @ v
+
+        (inner,) = workers.map(inner_products, [dual])
         return np.asarray(self.gain * inner + dual.sum(axis=0))
 
     def _solve(

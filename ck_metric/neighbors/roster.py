@@ -25,7 +25,8 @@ _SKEWED = 0.5  # the skewness above which logarithms are tried
 _CASES_PER_COLUMN = 12  # from which CKKriging cannot memorise them
 _WIDEST_LINES = 2000  # columns; a weight for each of more is too much to learn
 _PRODUCT_WIDTH = 100  # coordinates; a search among more slows every prediction
-_STEPS, _CASES_PER_STEP = (40, 120), 500  # of kriging; more rows repay a longer fit
+# The steps of kriging. A label says less than a number, so many repay a longer fit.
+_STEPS, _CASES_PER_STEP = (40, 120), 500
 _FEWEST_STEPS = 12  # under a time budget
 _TRIAL_ITERATIONS = 15  # of a learner of neighbours
 _WIDE_COMPONENTS = 64  # to which a table of twice as many columns is reduced
@@ -42,11 +43,10 @@ def kriging_candidates(ledger: Ledger, plan: Plan) -> list[Candidate]:
     n, width = ledger.rows.shape
     once = cannot_memorise(n, width)
     size = plan.haste ** (1 / 4)
+    steps = np.clip(n / _CASES_PER_STEP, *_STEPS) if ledger.n_classes else _STEPS[0]
     shared: dict[str, Any] = {
         "block_size": max(32, int((400 if once else 300) * size)),
-        "max_iter": max(
-            _FEWEST_STEPS, int(np.clip(n / _CASES_PER_STEP, *_STEPS) * size)
-        ),
+        "max_iter": max(_FEWEST_STEPS, int(steps * size)),
         "random_state": None,
     }
     found = [
