@@ -55,8 +55,12 @@ def time_letter(split: str) -> Record:
     found: Record = {"fit": [timed(model.fit, X, y) for model in (ours, boosted)]}
     found["accuracy"] = [100 * model.score(X_test, y_test) for model in (ours, boosted)]
     nearest = KNeighborsClassifier().fit(X, y)
-    for name, rows in ("one", X_test[:1]), ("many", np.resize(X_test, (10_000, 16))):
-        found[name] = [warm_time(model.predict, rows) for model in (ours, nearest)]
+    each = [
+        [timed(m.predict, row[None]) for m in (ours, nearest)] for row in X_test[:300]
+    ]
+    many = np.resize(X_test, (10_000, 16))
+    found["one"] = np.median(each, axis=0).tolist()
+    found["many"] = [warm_time(model.predict, many) for model in (ours, nearest)]
     more = slice(len(X) // 100)
     return found | {"add": timed(ours.add, X_test[more], y_test[more])}
 
@@ -65,7 +69,8 @@ def default_letter(bench: Bench) -> Figures:
     """The default classifier on letter: 18,000 rows of 16 features.
 
     The peers are scikit-learn's `HistGradientBoostingClassifier` and
-    `KNeighborsClassifier`, with their defaults. Figures are means over three folds.
+    `KNeighborsClassifier`, with their defaults. Figures are means over three folds. The
+    time for one row is the median over 300 rows, given to both models in turn.
     """
     folds = range(1 if bench.smoke else 3)
     runs = [bench.run(time_letter, split=data.uci(bench, "letter", k)) for k in folds]

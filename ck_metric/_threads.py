@@ -132,8 +132,9 @@ class _SerialBlas:
             if cls.users == 0:
                 cls.before = [library.num_threads for library in cls.libraries()]
             cls.users += change
-            for library, count in zip(cls.libraries(), cls.before, strict=True):
-                library.set_num_threads(1 if cls.users else count)
+            if cls.users == max(change, 0):  # the first to open, or the last to close
+                for library, count in zip(cls.libraries(), cls.before, strict=True):
+                    library.set_num_threads(1 if cls.users else count)
 
     @classmethod
     def renew_lock(cls) -> None:
