@@ -41,6 +41,8 @@ def _front_matter(title: str, summary: str, path: Path) -> str:
 
 def _fold_summary(cell: Any) -> str | None:
     """Name a cell that is to be folded away."""
+    if "code-fold:" in cell.directives_:  # Quarto refuses an option given twice
+        return None
     if _IMPORTS.fullmatch(cell.source + "\n"):
         return "Imports"
     names = re.findall(r"^(?:def|class) (\w+)", cell.source, flags=re.M)
