@@ -39,6 +39,7 @@ def test_nbdev_makes_a_page_without_running_it(monkeypatch):
         "#| hide\n1",
         "#| exporti\ndef f(): ...",
         "#| exports\ny = 1 / 0",
+        "#| exporti\n#| code-fold: false\nz = 1",
     ]
     opening = mk_cell('# A: "b"\n\n> One\n> two.\n\nText', "markdown")
     notebook = new_nb([opening, *sources])
@@ -50,6 +51,7 @@ def test_nbdev_makes_a_page_without_running_it(monkeypatch):
         '#| code-fold: true\n#| code-summary: "Imports"\nimport absent\n\nimport b',
         '#| code-fold: true\n#| code-summary: "Source of `f`"\ndef f(): ...',
         "y = 1 / 0",
+        "#| code-fold: false\nz = 1",
     ]
 
 

@@ -16,11 +16,11 @@ from tools import notebooks
 
 # These lead their folder in the sidebar. The others follow, by the name of their file.
 FIRST = """
-    guide/tutorial guide/tables guide/trust guide/large guide/command_line guide/plots
-    guide/pairs guide/embeddings guide/images guide/from_metric_learn guide/new_loss
-    guide/performance beyond/what_helps beyond/curvature beyond/softmax beyond/product
-    beyond/product_geometry beyond/heavy_tails beyond/lines beyond/votes beyond/kriging
-    beyond/selection
+    guide/tutorial guide/tables guide/trust guide/large guide/command_line guide/saving
+    guide/plots guide/pairs guide/embeddings guide/graphs guide/pytorch guide/images
+    guide/from_metric_learn guide/new_loss guide/performance beyond/what_helps
+    beyond/curvature beyond/softmax beyond/product beyond/product_geometry
+    beyond/heavy_tails beyond/lines beyond/votes beyond/kriging beyond/selection
 """.split()
 _IMPORTS = re.compile(r"((import |from |if TYPE_CHECKING| |\)).*\n|\n)*")
 
