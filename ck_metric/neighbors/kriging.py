@@ -16,6 +16,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from .._jit import Floats
 from .._state import Array, Row
 from .._threads import Workers
+from .._validation import as_dense
 from ..kernels.kriging import cholesky
 from ..losses.likelihood import working_targets
 from ..models.covariance import Covariance
@@ -294,9 +295,9 @@ class LinearVote:
     def _times(self, poll: Poll, dual: Floats, workers: Workers) -> Floats:
         def inner_products(v: Floats) -> Any:
             rows = poll.points
-            if len(v) ** 2 > _GRAM_PER_ENTRY * rows.nnz:
+            if len(v) ** 2 > _GRAM_PER_ENTRY * rows.size:
                 return rows @ (rows.T @ v)
-            return poll.shared("gram", lambda: (rows @ rows.T).toarray()) @ v
+            return poll.shared("gram", lambda: as_dense(rows @ rows.T)) @ v
 
         (inner,) = workers.map(inner_products, [dual])
         return np.asarray(self.gain * inner + dual.sum(axis=0))
