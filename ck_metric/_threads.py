@@ -16,11 +16,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 # %% ../nbs/internals/support/threads.ipynb #272d2668
 _Item = TypeVar("_Item")
@@ -85,7 +85,9 @@ class Workers:
             finally:
                 waiting.clear()  # an error or an interrupt stops the other threads
 
-        self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
+        self._pool = self._pool or ThreadPoolExecutor(
+            self.count - 1, initializer=lambda: _set_limits(_blas().per_thread)
+        )
         others = min(self.count, len(items)) - 1
         # A new thread would not know of the caller's time limit.
         futures = [self._pool.submit(copy_context().run, drain) for _ in range(others)]
@@ -114,27 +116,57 @@ class Workers:
 SERIAL = Workers()
 
 # %% ../nbs/internals/support/threads.ipynb #f2df98c5
+# From 3.8, threadpoolctl ignores all threads but the one that first set a shared limit.
+_disown = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
+
+
+def _set_limits(libraries: list[Any], counts: Sequence[int] = ()) -> list[int]:
+    """Give each library its count of threads, or 1. Return the counts that they had."""
+    before = [library.num_threads for library in libraries]
+    for library, count in zip(libraries, counts or [1] * len(before), strict=True):
+        _disown(force=True)
+        library.set_num_threads(count)
+        _disown(force=False)
+    return before
+
+
+class _Blas(NamedTuple):
+    shared: list[Any]
+    per_thread: list[Any]
+
+
+@cache
+def _blas() -> _Blas:
+    """Sort the libraries by whether another thread sees a limit that is set here."""
+    import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded to be found)
+
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    before, found = _set_limits(libraries), _Blas([], [])
+
+    def look() -> None:
+        for one in libraries:
+            (found.shared if one.num_threads == 1 else found.per_thread).append(one)
+
+    witness = threading.Thread(target=look)
+    witness.start()
+    witness.join()
+    _set_limits(libraries, before)
+    return found
+
+
 class _SerialBlas:
     lock = threading.Lock()
     users = 0
     before: ClassVar[list[int]] = []
 
-    @staticmethod
-    @cache
-    def libraries() -> Any:
-        import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded to be found)
-
-        return ThreadpoolController().select(user_api="blas").lib_controllers
-
     @classmethod
     def change_users(cls, change: int) -> None:
         with cls.lock:
             if cls.users == 0:
-                cls.before = [library.num_threads for library in cls.libraries()]
+                cls.before = _set_limits(_blas().shared)
             cls.users += change
-            if cls.users == max(change, 0):  # the first to open, or the last to close
-                for library, count in zip(cls.libraries(), cls.before, strict=True):
-                    library.set_num_threads(1 if cls.users else count)
+            if cls.users == 0:
+                _set_limits(_blas().shared, cls.before)
 
     @classmethod
     def renew_lock(cls) -> None:
@@ -150,10 +182,12 @@ def open_workers(n_jobs: int | None = None) -> Iterator[Workers]:
     """Open a pool of threads for one fit or call."""
     workers = Workers(thread_count(n_jobs))
     _SerialBlas.change_users(+1)
+    before = _set_limits(_blas().per_thread)
     try:
         yield workers
     finally:
         workers.close()
+        _set_limits(_blas().per_thread, before)
         _SerialBlas.change_users(-1)
 
 # %% ../nbs/internals/support/threads.ipynb #d3de4020
